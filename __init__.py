@@ -1,0 +1,3 @@
+"""Controllable, grounded image captioning."""
+
+__version__ = "0.1.0"

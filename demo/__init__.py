@@ -1,0 +1,1 @@
+"""The demo: collages with made-up narratives, taken through the real stages."""

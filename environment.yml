@@ -1,0 +1,17 @@
+# Compiled packages and Java. `make` then installs tracecap itself, and the rest, with pip.
+name: tracecap
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - detectron2
+  - pytorch
+  - torchvision
+  - h5py
+  - pyarrow
+  - dask
+  - dask-jobqueue
+  - click
+  - openjdk=11
+  - pip

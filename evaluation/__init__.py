@@ -1,0 +1,1 @@
+"""Metrics, measures of control and grounding, tables and figures."""

@@ -1,0 +1,1 @@
+"""Networks, losses, batches, training and decoding."""

@@ -1,0 +1,1 @@
+"""The offline half: readers, detectors, one file per stage, and the Dask runner."""

@@ -1,0 +1,1 @@
+"""Detectors: photographs in, boxes and their features out."""

@@ -1,0 +1,1 @@
+"""Schemas, manifests, reading and atomic writing: the contract between pipeline and model."""

@@ -1,0 +1,34 @@
+"""The one rule that joins narratives, photographs and features."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+IMAGE_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".bmp",
+    ".gif",
+)
+_COCO = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.ASCII)
+
+
+def image_id(name: str | int) -> str:
+    """The id that a file name, a path or an `image_id` field stands for.
+
+    It is the name without folder and extension. COCO's `000000137576.jpg` and
+    `COCO_val2014_000000137576.jpg` are both `137576`; other leading zeros are kept.
+    """
+    stem = str(name).strip().replace("\\", "/").rpartition("/")[2]
+    if stem.lower().endswith(IMAGE_SUFFIXES):
+        stem = stem.rpartition(".")[0]
+    if coco := _COCO.fullmatch(stem):
+        return str(int(coco[1]))
+    return unicodedata.normalize("NFC", stem)  # macOS decomposes accents in file names
