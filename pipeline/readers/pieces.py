@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+import numpy as np
 import xxhash
 
 from tracecap.errors import TracecapError
@@ -20,19 +21,24 @@ class Piece(msgspec.Struct, frozen=True):
     start: int
     stop: int
     digest: str
+    first_line: int
+    """The number, from 1, of the line at `start`."""
 
 
 def cut(path: Path, size: int) -> list[Piece]:
     """Pieces of about `size` bytes. They depend on the file's contents alone."""
     pieces: list[Piece] = []
+    line = 1
     with path.open("rb") as file:
         while file.peek(1):
-            start, digest = file.tell(), xxhash.xxh3_128()
+            start, first_line, digest = file.tell(), line, xxhash.xxh3_128()
             while (left := start + size - file.tell()) and (block := file.read(min(left, _BLOCK))):
                 digest.update(block)
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             for block in _rest_of_line(file):
                 digest.update(block)
-            pieces.append(Piece(start, file.tell(), digest.hexdigest()))
+            line += 1
+            pieces.append(Piece(start, file.tell(), digest.hexdigest(), first_line))
     return pieces
 
 
