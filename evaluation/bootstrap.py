@@ -1,0 +1,73 @@
+"""Percentile bootstrap of a mean over items.
+
+Whole groups (images) are resampled, since the narratives of one image are not independent. NaN
+marks an item on which the measure is undefined; it is left out. Fewer than two groups say nothing
+about the spread, so their bounds and p are NaN.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_SEED = 0
+_RESAMPLES = 5000
+_BATCH = 50  # resamples drawn at once, which bounds the memory on a large split
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean of b - a, its 95% interval, and the two-sided p-value of "no difference"."""
+
+    mean: float
+    low: float
+    high: float
+    p: float
+
+
+def interval(values: np.ndarray, groups: Sequence[str]) -> tuple[float, float]:
+    """The 95% interval of the mean of `values`. `groups[i]` is the image of item i."""
+    return _bounds(_resampled_means(*_totals(values, groups)))
+
+
+def paired(a: np.ndarray, b: np.ndarray, groups: Sequence[str]) -> Difference:
+    """Compare two runs on the same items, in the same order, where both are defined."""
+    if len(a) != len(b):
+        raise ValueError(f"{len(a)} items cannot be paired with {len(b)}")
+    sums, counts = _totals(np.subtract(b, a, dtype=float), groups)
+    mean = float(sums.sum() / counts.sum()) if len(sums) else math.nan
+    means = _resampled_means(sums, counts)
+    return Difference(mean, *_bounds(means), _p_value(means))
+
+
+def _totals(values: np.ndarray, groups: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's sum and count, sorted by name so that the order of items does not matter."""
+    if len(values) != len(groups):
+        raise ValueError(f"{len(values)} values, but {len(groups)} group labels")
+    values = np.asarray(values, dtype=float)
+    defined = ~np.isnan(values)
+    _, group = np.unique(np.asarray(groups)[defined], return_inverse=True)
+    return np.bincount(group, values[defined]), np.bincount(group)
+
+
+def _resampled_means(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    if len(sums) < 2:
+        return np.empty(0)
+    rng = np.random.default_rng(_SEED)
+    draws = (rng.integers(len(sums), size=(_BATCH, len(sums))) for _ in range(_RESAMPLES // _BATCH))
+    return np.concatenate([sums[draw].sum(axis=1) / counts[draw].sum(axis=1) for draw in draws])
+
+
+def _bounds(means: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(means, [2.5, 97.5]) if len(means) else (math.nan, math.nan)
+    return float(low), float(high)
+
+
+def _p_value(means: np.ndarray) -> float:
+    if not len(means):
+        return math.nan
+    tail = min(int((means <= 0).sum()), int((means >= 0).sum()))
+    return min(1.0, 2 * (tail + 1) / (len(means) + 1))  # finitely many draws cannot show p = 0
