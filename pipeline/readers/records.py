@@ -33,6 +33,10 @@ def too_deep() -> BadRecord:
     )
 
 
+def cause_of(error: json.JSONDecodeError) -> str:
+    return error.msg.removesuffix(" at").removesuffix(" starting")
+
+
 def load(data: bytes) -> Any:
     """Parse JSON as Python and pandas write it: a byte-order mark is skipped, and NaN is null."""
     steps = _STEP[np.frombuffer(_STRING.sub(b"", data), np.uint8)]
@@ -47,8 +51,9 @@ def load(data: bytes) -> Any:
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if b"\n" in data.strip() else ""
         place = f"{line}column {error.colno}" if error.pos < len(error.doc) else "the end"
-        cause = error.msg.removesuffix(" at")
-        raise BadRecord("not JSON", f"{cause} at {place}. Is the record cut off?") from None
+        raise BadRecord(
+            "not JSON", f"{cause_of(error)} at {place}. Is the record cut off?"
+        ) from None
     except ValueError:
         raise BadRecord("not JSON", "a number has thousands of digits.") from None
 

@@ -17,6 +17,7 @@ import charset_normalizer
 from tracecap.errors import TracecapError
 
 _SAMPLE = 1 << 16
+_GZIP = b"\x1f\x8b"
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's mark, with which it begins
     codecs.BOM_UTF32_BE: "utf-32",
@@ -37,9 +38,20 @@ _NOT_TEXT = {
 }
 
 
-def is_gzip(path: Path) -> bool:
+def head_of(path: Path, size: int) -> bytes:
     with naming_failures(path), path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+        return file.read(size)
+
+
+def is_plain_utf8(path: Path) -> bool:
+    """Whether the file, by its head, can be cut into UTF-8 lines at its newline bytes."""
+    head = head_of(path, 16 * _SAMPLE)
+    return (
+        not head.startswith((_GZIP, *_NOT_TEXT))
+        and b"\0" not in head[:1024]
+        and (b"\n" in head or b"\r" not in head)
+        and _is_mostly_utf8(head)
+    )
 
 
 @contextmanager
@@ -60,22 +72,29 @@ def naming_failures(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """The file's contents, unpacked if it is gzip."""
-    with naming_failures(path), gzip.open(path) if is_gzip(path) else path.open("rb") as file:
-        yield cast(BinaryIO, file)
-
-
-@contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """The file's text, with every kind of line end as a newline.
 
     A damaged byte survives as a surrogate, so that it spoils one record and not the file.
     """
-    with open_bytes(path) as file:
+    packed = head_of(path, 2) == _GZIP
+    with naming_failures(path), gzip.open(path) if packed else path.open("rb") as opened:
+        file = cast(BinaryIO, opened)
         encoding = _encoding(path, file)
         file.seek(0)
-        yield io.TextIOWrapper(file, encoding, errors="surrogateescape")
+        with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
+            yield text
+
+
+def bounded_lines(file: TextIO, limit: int) -> Iterator[str | None]:
+    """Each line. One over `limit` characters is None, and is not held."""
+    while line := file.readline(limit):
+        if len(line) < limit or line.endswith("\n"):
+            yield line
+            continue
+        while (line := file.readline(_SAMPLE)) and not line.endswith("\n"):
+            pass
+        yield None
 
 
 def utf8(text: str) -> bytes:

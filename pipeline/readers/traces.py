@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from dataclasses import dataclass
-from itertools import chain
 
 import msgspec
 import numpy as np
@@ -34,8 +35,9 @@ class _Traced(msgspec.Struct):
     traces: list[list[Point]]
 
 
-# A Point as MessagePack: a map header, then three times a one-letter key and a big-endian double.
-_PACKED = np.dtype({"names": ["x", "y", "t"], "formats": [">f8"] * 3, "offsets": [4, 15, 26]})
+# A Point as MessagePack: a map header, then three times a key, a tag and a big-endian double.
+_PACKED_FIELD = 2 + 1 + 8
+_PACKED_POINT = 1 + 3 * _PACKED_FIELD
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def as_segments(traces: object) -> object:
 
 def joined(segments: list[list[Point]]) -> Trace:
     """Join the segments, check their units, and sort them stably by time in milliseconds."""
-    points = segments[0] if len(segments) == 1 else list(chain.from_iterable(segments))
+    points: list[Point] = functools.reduce(operator.iadd, segments, [])
     if not points:
         return Trace(np.empty(0, np.float32), np.empty(0, np.float32), np.empty(0, np.int32))
     if len(points) > MAX_POINTS:
@@ -111,8 +113,9 @@ def _columns(points: list[Point]) -> np.ndarray:
     Points pack into rows of one size, which numpy reads without a Python step for each number.
     """
     packed = msgspec.msgpack.encode(points)
-    rows = np.frombuffer(packed, _PACKED, offset=len(packed) - len(points) * _PACKED.itemsize)
-    return np.array([rows["x"], rows["y"], rows["t"]], np.float64)
+    first = len(packed) - len(points) * _PACKED_POINT + 4
+    numbers = np.ndarray((3, len(points)), ">f8", packed, first, (_PACKED_FIELD, _PACKED_POINT))
+    return numbers.astype(np.float64, order="C")
 
 
 def _check_coordinates(xy: np.ndarray) -> None:

@@ -1,0 +1,117 @@
+"""Plain captions in CSV or TSV, as narrative records without traces."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from tracecap.errors import BadRecord
+from tracecap.pipeline.readers.captions import Record
+from tracecap.pipeline.readers.columns import FILE_NAME, Columns, find_columns
+from tracecap.pipeline.readers.text import bounded_lines, open_text
+
+MAX_ROW_CHARACTERS = 1 << 17  # the csv module's own limit on a cell
+
+_DELIMITERS = "\t;,|"
+_DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_SAMPLE_ROWS = 200
+
+
+def table_records(path: Path) -> Iterator[Record]:
+    """One for each row, which is None for titles, headers and empty rows."""
+    columns = _columns(path)
+    above = []
+    with open_text(path) as file:
+        for number, row in enumerate(
+            _rows(bounded_lines(file, MAX_ROW_CHARACTERS), columns.delimiter)
+        ):
+            if number < columns.first_row:
+                above.append(row)
+            if isinstance(row, BadRecord):
+                yield row
+            else:  # joined files repeat their header
+                yield _record(row, columns) if any(row) and row not in above else None
+
+
+def _columns(path: Path) -> Columns:
+    with open_text(path) as file:
+        lines = list(islice(bounded_lines(file, MAX_ROW_CHARACTERS), _SAMPLE_ROWS))
+    declared = _DECLARED.fullmatch(lines[0] or "")
+    readings = {
+        delimiter: [row if isinstance(row, list) else [] for row in _rows(lines, delimiter)]
+        for delimiter in (declared[1] if declared else _DELIMITERS)
+    }
+    return find_columns(path, readings)
+
+
+def _record(row: list[str], columns: Columns) -> Record:
+    if any(row[columns.width :]):
+        return BadRecord(
+            "too many cells",
+            f"the row has {len(row)} and the table {columns.width}. "
+            f"Put quotes around a caption that holds {columns.delimiter!r}.",
+        )
+    cells = row + [""] * (columns.width - len(row))
+    name = FILE_NAME.fullmatch(cells[columns.image])
+    record = {
+        "image_id": name[1] if name else cells[columns.image],
+        "caption": cells[columns.caption],
+    }
+    if columns.annotator is not None:
+        record["annotator_id"] = cells[columns.annotator]
+    return record
+
+
+def _rows(lines: Iterable[str | None], delimiter: str) -> Iterator[list[str] | BadRecord]:
+    """Like csv.reader, except that a stray quote spoils its own row and none after it."""
+    source = iter(lines)
+    ahead: deque[str | None] = deque()
+
+    def remaining(taken: list[str | None]) -> Iterator[str]:
+        while (line := ahead.popleft() if ahead else next(source, "")) != "":
+            taken.append(line)
+            if line is None or (len(taken) > 1 and _begins_row(line, delimiter)):
+                return
+            yield line
+
+    while True:
+        taken: list[str | None] = []
+        try:
+            cells = next(
+                csv.reader(
+                    remaining(taken), delimiter=delimiter, skipinitialspace=True, strict=True
+                ),
+                None,
+            )
+        except csv.Error:
+            cells = None
+        if not taken:
+            return
+        if cells is None:
+            ahead.extendleft(reversed(taken[1:]))
+            yield _unquoted(taken[0], delimiter)
+        else:
+            yield [cell.strip() for cell in cells]
+
+
+def _begins_row(line: str, delimiter: str) -> bool:
+    first, found, _ = line.partition(delimiter)
+    return bool(found and FILE_NAME.fullmatch(first))
+
+
+def _unquoted(line: str | None, delimiter: str) -> list[str] | BadRecord:
+    """A line that is not valid CSV, such as one whose caption merely begins with a quotation."""
+    if line is None:
+        return BadRecord("line too long", f"a row may have {MAX_ROW_CHARACTERS:,} characters.")
+    if line.count('"') % 2:
+        return BadRecord("unclosed quote", "close it, and double any quote within the caption.")
+    padded = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line)
+    try:
+        cells = next(csv.reader([padded], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
