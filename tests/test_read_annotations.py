@@ -147,6 +147,8 @@ def test_a_karpathy_file_gives_the_named_split(saved):
             "image_name| comment_number| comment\n1.jpg| 0| A café.\n1.jpg| 1| A dog, asleep.",
             [2, 3],
         ),
+        ("image_id;url;caption\n1;x.jpg;A café.\0\n1;x.jpg;A dog, asleep.\n", [2, 3]),
+        ("id;Bild;caption\n8;1.jpg;A café.\n9;1.jpg;A dog, asleep.\n", [2, 3]),
         ("7;A café.;1.jpg;ok\n8;A dog, asleep.;1.jpg;ok\n", [1, 2]),
         ('file,text\n1.jpg,A café.\nfile,text\n1.jpg, "A dog, asleep." \n', [2, 4]),
     ],

@@ -65,7 +65,12 @@ def _by_header(path: Path, delimiter: str, rows: Rows) -> Columns | None:
                 f"{path}, row {number}: traces and timings cannot be read from a table. Save it "
                 "as JSON Lines (pandas: to_json(orient='records', lines=True))."
             )
-        files = _mostly(FILE_NAME, rows[number:], len(row))
+        # File names win over ids, but a column such as `flickr_url` names other files than ours.
+        files = [
+            at
+            for at in _mostly(FILE_NAME, rows[number:], len(row))
+            if names[at] in _IMAGE or image in ("name", "id")
+        ]
         return Columns(
             delimiter,
             first_row=number,

@@ -95,7 +95,7 @@ def _rows(lines: Iterable[str | None], delimiter: str) -> Iterator[list[str] | B
             ahead.extendleft(reversed(taken[1:]))
             yield _unquoted(taken[0], delimiter)
         else:
-            yield [cell.strip() for cell in cells]
+            yield _trimmed(cells)
 
 
 def _begins_row(line: str, delimiter: str) -> bool:
@@ -114,4 +114,8 @@ def _unquoted(line: str | None, delimiter: str) -> list[str] | BadRecord:
         cells = next(csv.reader([padded], delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:
         cells = line.split(delimiter)
-    return [cell.strip() for cell in cells]
+    return _trimmed(cells)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return [cell.strip("\0\ufeff").strip() for cell in cells]

@@ -48,7 +48,7 @@ def is_plain_utf8(path: Path) -> bool:
     head = head_of(path, 16 * _SAMPLE)
     return (
         not head.startswith((_GZIP, *_NOT_TEXT))
-        and b"\0" not in head[:1024]
+        and not _is_wide(head[:1024])
         and (b"\n" in head or b"\r" not in head)
         and _is_mostly_utf8(head)
     )
@@ -110,13 +110,18 @@ def _encoding(path: Path, file: BinaryIO) -> str:
     for mark, encoding in _MARKS.items():
         if head.startswith(mark):
             return encoding
-    if b"\0" in head:
+    if _is_wide(head):
         return _guess(path, head, ["utf_16_le", "utf_16_be"])
     file.seek(0)
     sample = _beyond_ascii(file)
     if _is_mostly_utf8(sample):
         return "utf-8"
     return "cp1252" if _is_western(sample) else _guess(path, sample, _CODE_PAGES)
+
+
+def _is_wide(head: bytes) -> bool:
+    """UTF-16 has a zero byte in every ASCII character; other text has a stray one at most."""
+    return 8 * head.count(0) > len(head)
 
 
 def _beyond_ascii(file: BinaryIO) -> bytes:
