@@ -150,6 +150,7 @@ FAULTS = [
     ("time out of range", line(traces=[points((0, 0, "nan"))])),
     ("time out of range", line(timed_caption=timed(("a", 0, 1e300)))),
     ("too many points", line(traces=[points((0, 0, 0)) * (MAX_POINTS + 1)])),
+    ("too many points", line(traces=[[]] * 4 * MAX_POINTS)),
     ("too many utterances", line(caption="a " * (MAX_UTTERANCES + 1), timed_caption=None)),
     ("nested too deeply", b'{"extra": ' + b"[" * 200_000),
     ("line too long", b" " * MAX_LINE_BYTES + LINE),

@@ -29,6 +29,7 @@ __all__ = [
 MAX_UTTERANCES = 5_000
 
 _SLOWEST_WORD = 20  # as milliseconds, faster than any speech; as seconds, slower
+_WORTH_COUNTING = 1 << 20  # bytes
 _REFUSED = "tracecap:refused"
 _THROUGH_FLOAT = re.compile(r"\d+\.0")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
@@ -66,8 +67,7 @@ _decode = msgspec.json.Decoder(_Record).decode
 
 def parse_narrative(line: bytes) -> Narrative:
     """The narrative on one line of JSON. Raises BadRecord."""
-    if len(line) > MAX_LINE_BYTES:
-        raise records.too_long()
+    _check_size(line)
     try:
         record = _decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -118,6 +118,14 @@ def canonical_id(value: str | int | float) -> str:
     if not (name := image_id(text)):
         raise BadRecord("bad image id", "it is empty. Give the image's id or file name.")
     return name
+
+
+def _check_size(line: bytes) -> None:
+    """Refuse before decoding, which takes twenty times the memory of a line of empty lists."""
+    if len(line) > MAX_LINE_BYTES:
+        raise records.too_long()
+    if len(line) > _WORTH_COUNTING and line.count(b"]") + line.count(b"}") > 3 * traces.MAX_POINTS:
+        raise BadRecord("too many points", f"the limit is {traces.MAX_POINTS:,} to a trace.")
 
 
 def _decode_leniently(line: bytes) -> _Record:
