@@ -1,0 +1,154 @@
+"""Finding photographs, and reading each as a viewer shows it: upright, in 8-bit RGB."""
+
+from __future__ import annotations
+
+import math
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.store.image_ids import IMAGE_SUFFIXES
+
+MAX_PIXELS = 600_000_000
+"""More than an A0 sheet scanned at 600 dpi."""
+ENOUGH = 2048
+"""A picture is reduced by the largest whole factor that leaves its longer side this long."""
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
+_STRIP_PIXELS = 1 << 22
+
+# Pillow's own limit would refuse archive scans, and it can only be set for the whole process.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+def find_images(folders: Sequence[Path]) -> list[Path]:
+    """Every image under `folders`, sorted. A file among them is taken as it is."""
+    found: dict[tuple[str, str], Path] = {}
+    visited: set[str] = set()
+    for folder in folders:
+        if not folder.exists():
+            raise TracecapError(f"{folder} does not exist. Give a folder of images.")
+        for path in _walk(folder, visited) if folder.is_dir() else [folder]:
+            # The name is the image's id, so a link under another name is another image.
+            found.setdefault((os.path.realpath(path), path.name), path)
+    if not found:
+        places = ", ".join(map(str, folders))
+        raise TracecapError(f"No images in {places}: no name ends in {', '.join(IMAGE_SUFFIXES)}.")
+    return sorted(found.values())
+
+
+def _walk(top: Path, visited: set[str]) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(top, onerror=_cannot_list, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in names:
+            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
+                yield Path(folder, name)
+
+
+def _cannot_list(error: OSError) -> NoReturn:
+    raise TracecapError(f"Cannot list {error.filename}: {error.strerror}.") from error
+
+
+def load_image(path: Path) -> Image.Image:
+    """The picture with its EXIF rotation applied, in 8-bit RGB, reduced if it is very large."""
+    try:
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
+            return _decode(image)
+    except Image.DecompressionBombError as error:
+        detail = f"it has over {MAX_PIXELS:,} pixels. Save a smaller copy."
+        raise BadRecord("image too large", detail) from error
+    except MemoryError as error:
+        detail = "it does not fit in memory. Save a smaller copy, or run fewer workers."
+        raise BadRecord("image too large", detail) from error
+    except UnidentifiedImageError as error:
+        detail = f"it is damaged, or none of {', '.join(_FORMATS)}. Copy it again, or convert it."
+        raise BadRecord("unreadable image", detail) from error
+    except Exception as error:  # what a damaged file raises differs from decoder to decoder
+        reason = "truncated image" if "truncated" in str(error).lower() else "unreadable image"
+        raise BadRecord(reason, f"{error}. Copy the file again.") from error
+
+
+def _decode(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    factor = _reduction(image)
+    # JPEG decodes straight to a half, a quarter or an eighth. Other formats ignore this.
+    image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+    image.load()
+    picture = _reduced_rgb(image)
+    # Read after load(), which turns a TIFF upright and removes its tag.
+    picture.getexif()[ExifTags.Base.Orientation] = _orientation(image)
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
+
+
+def _reduction(image: Image.Image) -> int:
+    return max(1, max(image.size) // ENOUGH)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    except Exception:  # viewers show a picture whose metadata is damaged
+        return 1
+
+
+def _reduced_rgb(image: Image.Image) -> Image.Image:
+    """Converted strip by strip, so that a large scan is never held twice."""
+    factor = _reduction(image)
+    levels = _black_and_white(image) if image.mode[0] in "IF" else None
+    picture = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    for top, strip in _strips(image, multiple=factor):
+        eight_bit = _to_eight_bits(strip, *levels) if levels else strip
+        picture.paste(_over_white(eight_bit).reduce(factor), (0, top // factor))
+    return picture
+
+
+def _strips(image: Image.Image, multiple: int = 1) -> Iterator[tuple[int, Image.Image]]:
+    rows = multiple * math.ceil(_STRIP_PIXELS / (image.width * multiple))
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
+def _black_and_white(image: Image.Image) -> tuple[float, float]:
+    """The values that stand for black and for white in grey of more than 8 bits."""
+    tags = getattr(image, "tag_v2", {})
+    if image.mode.startswith("I;16"):
+        low, high = 0.0, 2.0 ** tags.get(ExifTags.Base.BitsPerSample, (16,))[0] - 1
+    else:
+        low, high = _likely_range(image)
+    white_is_zero = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+    return (high, low) if white_is_zero else (low, high)
+
+
+def _likely_range(image: Image.Image) -> tuple[float, float]:
+    """Floats and wide integers state no range: take a usual one that fits, or else their own."""
+    low, high = 0.0, 1.0
+    for _, strip in _strips(image):
+        values = np.nan_to_num(np.asarray(strip), posinf=0, neginf=0)
+        low, high = min(low, float(values.min())), max(high, float(values.max()))
+    usual = (white for white in (255, 65535) if low == 0 and white / 16 < high <= white)
+    return low, next(usual, high)
+
+
+def _to_eight_bits(strip: Image.Image, black: float, white: float) -> Image.Image:
+    """Pillow's own conversion clips at 255, which turns a 16-bit scan white."""
+    shares = (np.asarray(strip, dtype=np.float32) - black) / (white - black)
+    return Image.fromarray(np.rint(np.nan_to_num(shares).clip(0, 1) * 255).astype(np.uint8))
+
+
+def _over_white(strip: Image.Image) -> Image.Image:
+    if strip.has_transparency_data:
+        strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
+    return strip.convert("RGB")
