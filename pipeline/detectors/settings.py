@@ -1,0 +1,48 @@
+"""What a user can choose about a detector."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tracecap.errors import TracecapError, nearest
+
+DETECTORS = ("faster-rcnn", "detr")
+MIN_SIDE = 32
+"""One cell of a ResNet's last feature map."""
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    detector: str = "faster-rcnn"
+    """One of `DETECTORS`."""
+    weights: str | None = None
+    """A checkpoint file (faster-rcnn), or a hub id or folder (detr). None: the published ones."""
+    architecture: str | None = None
+    """faster-rcnn only: a config of detectron2's zoo, or the path of a YAML. None: R101-C4."""
+    regions: int = 100
+    """How many boxes to keep of each image."""
+    size: int | None = None
+    """The shorter side, in pixels, at which the detector sees an image. None: its own."""
+    proposals: int | None = 300
+    """faster-rcnn only: how many go through the box head. None: the config's, 1000 in the zoo."""
+    half: bool = True
+    """Compute in half precision. It has no effect without a GPU."""
+
+    def __post_init__(self) -> None:
+        if self.detector not in DETECTORS:
+            hint = nearest(str(self.detector), DETECTORS)
+            raise TracecapError(f"There is no detector '{self.detector}'. {hint}")
+        if self.architecture is not None and self.detector != "faster-rcnn":
+            raise TracecapError(
+                f"architecture is a setting of faster-rcnn. Leave it out for {self.detector}."
+            )
+        _check_count("regions", self.regions, least=1)
+        if self.size is not None:
+            _check_count("size", self.size, least=MIN_SIDE)
+        if self.proposals is not None:
+            _check_count("proposals", self.proposals, least=1)
+
+
+def _check_count(name: str, value: object, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise TracecapError(f"{name} must be a whole number, {least} or more, not {value!r}.")
