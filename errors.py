@@ -1,4 +1,4 @@
-"""The two ways in which input can be wrong."""
+"""The ways in which work ends early without being a bug."""
 
 from __future__ import annotations
 
@@ -22,6 +22,14 @@ class BadRecord(TracecapError):
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.detail}"
+
+
+class Stopped(TracecapError):
+    """A signal asked for a stop, and the work so far was saved."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

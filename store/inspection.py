@@ -1,0 +1,98 @@
+"""All that a store holds of one narrative."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tracecap.errors import TracecapError
+from tracecap.store.features import Location, read_boxes
+from tracecap.store.image_ids import image_id
+from tracecap.store.reader import Store
+from tracecap.store.tables import Row, read_rows
+from tracecap.store.tau import milliseconds
+
+
+@dataclass(frozen=True)
+class Inspection:
+    row: Row
+    """The narrative's columns from every stage; see schemas.py."""
+    boxes: np.ndarray
+    tau_ms: int
+    photograph: Path | None
+
+    @property
+    def windows(self) -> np.ndarray:
+        return self.row["windows"].reshape(-1, 5)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """(utterances, boxes), NaN for an utterance without points."""
+        shape = len(self.row["utterances"]), len(self.boxes)
+        stored = self.row.get("scores")
+        return np.frombuffer(stored, "<f2").reshape(shape) if stored else np.full(shape, np.nan)
+
+    def to_json(self) -> dict[str, Any]:
+        row, scores = self.row, self.scores.tolist()
+        utterances = [
+            {
+                "text": text,
+                "sentence": int(row["utterance_sentence"][u]),
+                "points": int(row["utterance_points"][u]),
+                "scores": scores[u] if row["utterance_points"][u] and scores[u] else None,
+            }
+            for u, text in enumerate(row["utterances"])
+        ]
+        return {
+            "boxes": _shortest(self.boxes),
+            "windows": _shortest(self.windows),
+            "window_sentence": row["window_sentence"].tolist(),
+            "utterances": utterances,
+        }
+
+
+def inspect(
+    store: Store, image: str, annotator: int | None, tau: float | None, features: str | None
+) -> Inspection:
+    """Without an annotator, the image's first narrative; without τ or features, the latest."""
+    listed = _find(store, image_id(image), annotator)
+    tau_ms = store.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
+    outputs = [store.output(stage) for stage in ("narratives", "alignment", "sentences")]
+    outputs.append(store.output("windows", tau_ms=tau_ms))
+    boxes, photograph = np.empty((0, 4), np.float32), None
+    if store.manifest.features:
+        chosen = store.features(features)
+        outputs.append(store.output("targets", features=chosen.name))
+        index = store.index(chosen)
+        for found in index.filter(pc.equal(index["image_id"], listed["image_id"])).to_pylist():
+            boxes = read_boxes(store.root, Location.of(found))
+            photograph = None if chosen.imported else Path(found["source"])
+    row: Row = {}
+    for output in outputs:
+        rows = read_rows(store.checked(output.shards[listed["shard"]]))
+        row |= next(islice(rows, listed["row"], None))
+    return Inspection(row | listed, boxes, tau_ms, photograph)
+
+
+def _find(store: Store, image: str, annotator: int | None) -> Row:
+    catalog = store.catalog()
+    rows = catalog.filter(pc.equal(catalog["image_id"], image)).to_pylist()
+    if not rows:
+        raise TracecapError(f"{store.root} has no narrative of image {image}.")
+    for row in rows:
+        if annotator in (None, row["annotator_id"]):
+            return row
+    others = ", ".join(str(row["annotator_id"]) for row in rows)
+    raise TracecapError(
+        f"Image {image} has no narrative by annotator {annotator}, only by {others}."
+    )
+
+
+def _shortest(values: np.ndarray) -> list[Any]:
+    """float32 values with the fewest digits that name them: 0.2117, not 0.21170000731945038."""
+    return values.astype(str).astype(float).tolist()

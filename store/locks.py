@@ -1,0 +1,22 @@
+"""Advisory locks. The kernel drops them when their holder dies, so none is ever left stale."""
+
+from __future__ import annotations
+
+import fcntl
+from typing import IO
+
+
+def try_lock(file: IO, *, shared: bool = False) -> bool:
+    """Lock `file` until it is closed. False if someone else holds it."""
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # a file system without locks (Lustre's noflock); writes are still atomic
+    return True
+
+
+def wait_for_lock(file: IO, *, shared: bool = False) -> None:
+    if not try_lock(file, shared=shared):
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)

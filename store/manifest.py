@@ -1,0 +1,102 @@
+"""The manifest: the one file that says what a store holds. It is written last, and whole."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from tracecap.store.digests import digest_of
+from tracecap.store.shards import Shard
+
+FORMAT = 1
+
+
+class Source(msgspec.Struct, frozen=True):
+    """An annotation file, and the pieces that it was cut into: one per narratives shard."""
+
+    split: str
+    path: str
+    unit: str
+    """What a place in the file is called: "line", "row", "record"..."""
+    digests: list[str]
+    first_lines: list[int]
+
+
+class FeatureSet(msgspec.Struct, frozen=True):
+    """The features that one detector made, or all imported features of one width."""
+
+    name: str
+    extractor: dict[str, Any]
+    """All that determines the features. `{"detector": "imported", ...}` for imported ones."""
+    settings: dict[str, Any]
+    """How to load the extractor again."""
+    width: int
+    index: Shard
+    shards: list[Shard]
+    content: str
+    """A fingerprint of every image's id, source and boxes, however they are sharded."""
+    skipped: dict[str, int]
+    folders: list[str]
+    """Where the photographs were found."""
+
+    @property
+    def imported(self) -> bool:
+        return self.extractor["detector"] == "imported"
+
+
+class Output(msgspec.Struct, frozen=True):
+    """What one stage of `build-supervision` made, for one choice of its parameters."""
+
+    stage: str
+    params: dict[str, Any]
+    inputs: str
+    """`Manifest.inputs_of` when it was built. If that has changed since, the output is stale."""
+    shards: list[Shard]
+    counts: dict[str, int]
+    skipped: dict[str, int]
+
+
+class Manifest(msgspec.Struct):
+    """In both `features` and `outputs`, what was built last comes last."""
+
+    format: int = FORMAT
+    sources: list[Source] = []
+    features: list[FeatureSet] = []
+    outputs: list[Output] = []
+
+    def find(self, stage: str, **params: object) -> Output | None:
+        """The newest output of a stage that has these parameters."""
+        matching = (
+            output
+            for output in reversed(self.outputs)
+            if output.stage == stage and params.items() <= output.params.items()
+        )
+        return next(matching, None)
+
+    def feature_set(self, name: str) -> FeatureSet | None:
+        return next((features for features in self.features if features.name == name), None)
+
+    def put(self, new: Output) -> None:
+        others = [old for old in self.outputs if (old.stage, old.params) != (new.stage, new.params)]
+        self.outputs = [*others, new]
+
+    def put_features(self, new: FeatureSet) -> None:
+        self.features = [*(old for old in self.features if old.name != new.name), new]
+
+    def inputs_of(self, params: dict[str, Any]) -> str:
+        """A fingerprint of what an output with these parameters would be built from now."""
+        features = self.feature_set(params.get("features", ""))
+        annotations = [(source.split, source.digests) for source in self.sources]
+        return digest_of(annotations, features.content if features else None)
+
+    def is_stale(self, output: Output) -> bool:
+        return output.inputs != self.inputs_of(output.params)
+
+    def shards(self) -> list[Shard]:
+        """Every shard that the manifest names, once."""
+        named = [
+            shard for features in self.features for shard in (*features.shards, features.index)
+        ]
+        named += [shard for output in self.outputs for shard in output.shards]
+        return list(dict.fromkeys(named))

@@ -1,0 +1,98 @@
+"""Reading a store. A reader trusts only the manifest, as it stood when the store was opened."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracecap.errors import TracecapError, nearest
+from tracecap.store.documents import read_document
+from tracecap.store.features import close_files
+from tracecap.store.locks import wait_for_lock
+from tracecap.store.manifest import FORMAT, FeatureSet, Manifest, Output
+from tracecap.store.shards import Shard, fault_of
+from tracecap.store.tables import read_table
+
+MANIFEST = "manifest.json"
+READERS_LOCK = ".readers"
+
+
+def read_manifest(root: Path) -> Manifest:
+    if not (root / MANIFEST).is_file():
+        raise TracecapError(
+            f"{root} is not a store: it has no {MANIFEST}. "
+            "`extract-features`, `import-features` or `build-supervision` makes one."
+        )
+    return read_document(root / MANIFEST, Manifest, FORMAT)
+
+
+class Store:
+    """An open store. While it is open, `prune` removes nothing."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        with suppress(OSError):
+            self._hold = (root / READERS_LOCK).open("rb")
+            wait_for_lock(self._hold, shared=True)
+        self.manifest = read_manifest(root)
+        close_files()
+
+    def __del__(self) -> None:
+        with suppress(AttributeError):
+            self._hold.close()
+
+    def features(self, name: str | None = None) -> FeatureSet:
+        """The feature set built last, of those whose name starts with `name`."""
+        sets = self.manifest.features
+        if not sets:
+            raise TracecapError(
+                f"{self.root} has no features. Run `extract-features` or `import-features`."
+            )
+        for features in reversed(sets):
+            if features.name.startswith(name or ""):
+                return features
+        hint = nearest(name or "", (features.name for features in sets))
+        raise TracecapError(f"{self.root} has no feature set '{name}'. {hint}")
+
+    def paths(self, stage: str, **params: object) -> list[Path]:
+        """The shards of a stage, provided that they are up to date and look whole."""
+        return [self.checked(shard) for shard in self.output(stage, **params).shards]
+
+    def output(self, stage: str, **params: object) -> Output:
+        output = self.manifest.find(stage, **params)
+        if output and not self.manifest.is_stale(output):
+            return output
+        known = output.params if output else params
+        what, mend = stage, "build-supervision"
+        if isinstance(tau := known.get("tau_ms"), int):
+            what, mend = f"{stage} for τ = {tau / 1000:g}", f"{mend} --tau {tau / 1000:g}"
+        if name := known.get("features"):
+            what, mend = f"{stage} for the features {name}", f"{mend} --features {name}"
+        state = "stale" if output else "no"
+        raise TracecapError(f"{self.root} has {state} {what}. Run `tracecap {mend}`.")
+
+    def checked(self, shard: Shard) -> Path:
+        if fault := fault_of(self.root, shard):
+            raise TracecapError(
+                f"{self.root / shard.file} is {fault}. `tracecap verify` says how to mend it."
+            )
+        return self.root / shard.file
+
+    def index(self, features: FeatureSet, *columns: str) -> pa.Table:
+        return read_table(self.checked(features.index), *columns)
+
+    def catalog(self, split: str | None = None) -> pa.Table:
+        """The usable narratives, of one split or of all."""
+        catalog = read_table(self.paths("catalog")[0])
+        if split is None:
+            return catalog
+        splits = {source.split for source in self.manifest.sources}
+        if split not in splits:
+            raise TracecapError(
+                f"{self.root} has no split '{split}', only {', '.join(sorted(splits))}. "
+                f"Add it with `build-supervision --annotations {split}=FILE`."
+            )
+        return catalog.filter(pc.equal(catalog["split"], split))

@@ -1,0 +1,81 @@
+"""Changing a store: one command at a time, and nothing visible until the manifest is published."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import socket
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracecap.errors import TracecapError
+from tracecap.store.atomic import TEMPORARY, atomic, write_json
+from tracecap.store.locks import try_lock, wait_for_lock
+from tracecap.store.manifest import Manifest
+from tracecap.store.reader import MANIFEST, READERS_LOCK, read_manifest
+
+WRITER_LOCK = ".writer"
+OWNER = ".owner"
+SHARDS = "shards"
+SCRATCH = ".scratch"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A store, and the manifest that will replace its present one."""
+
+    root: Path
+    manifest: Manifest
+    owner: str = ""
+    """The text of the `.owner` file. A worker that reads the same text sees the same store."""
+
+    def publish(self) -> None:
+        write_json(self.root / MANIFEST, self.manifest)
+
+
+def peek(root: Path) -> Draft:
+    """A draft for planning only. The store need not exist."""
+    exists = (root / MANIFEST).is_file()
+    return Draft(root.absolute(), read_manifest(root) if exists else Manifest())
+
+
+@contextmanager
+def editing(root: Path) -> Iterator[Draft]:
+    """Make the store if need be, and wait for any other command that is changing it."""
+    _refuse_foreign(root)
+    root.mkdir(parents=True, exist_ok=True)
+    with (root / WRITER_LOCK).open("ab") as lock:
+        if not try_lock(lock):
+            log.warning("Another command is changing %s. Waiting for it to finish.", root)
+            wait_for_lock(lock)
+        (root / READERS_LOCK).open("ab").close()
+        _sweep(root)
+        owner = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex}"
+        with atomic(root / OWNER) as temporary:
+            temporary.write_text(owner)
+        try:
+            yield Draft(root.absolute(), peek(root).manifest, owner)
+        finally:
+            (root / OWNER).unlink(missing_ok=True)
+            _sweep(root)
+
+
+def _refuse_foreign(root: Path) -> None:
+    """A store deletes files of its own, so it never moves in among someone else's."""
+    ours = any((root / name).exists() for name in (MANIFEST, WRITER_LOCK))
+    if not ours and any((root / name).exists() for name in (SHARDS, "reports")):
+        raise TracecapError(f"{root} holds other files and is not a store. Name a new folder.")
+    peek(root)
+
+
+def _sweep(root: Path) -> None:
+    """Remove what an interrupted command left half written."""
+    shutil.rmtree(root / SCRATCH, ignore_errors=True)
+    for leftover in (*(root / SHARDS).rglob(TEMPORARY), *root.glob(f".*.{'?' * 32}.tmp")):
+        leftover.unlink(missing_ok=True)
