@@ -11,7 +11,8 @@ import numpy as np
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.feature_parts import Part, Size, Source, checked_regions
-from tracecap.store.digests import digest_of, file_digest
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.store.digests import digest_of
 from tracecap.store.image_ids import image_id
 from tracecap.store.regions import Regions
 
@@ -33,8 +34,8 @@ class ImageFiles:
     size: Size | None
     """Of the photograph, for boxes in pixels whose file does not state it."""
 
-    def digest(self) -> str:
-        contents = [_digest(path) for path in (self.features, self.boxes) if path]
+    def digest(self, fingerprints: Fingerprints) -> str:
+        contents = [_digest(path, fingerprints) for path in (self.features, self.boxes) if path]
         return digest_of(id_of(self.features), contents, self.size)
 
     def load(self) -> Regions:
@@ -58,9 +59,17 @@ class ArrayPart(Part):
             yield Source(str(image.features), None, id_of(image.features), image.load)
 
 
-def array_parts(images: Sequence[ImageFiles]) -> list[Part]:
+def array_parts(images: Sequence[ImageFiles], fingerprints: Fingerprints) -> list[Part]:
     groups = (tuple(images[at : at + PART_FILES]) for at in range(0, len(images), PART_FILES))
-    return [ArrayPart(digest_of(*(image.digest() for image in group)), group) for group in groups]
+    return [
+        ArrayPart(
+            digest=digest_of(*(image.digest(fingerprints) for image in group)),
+            origin=str(group[0].features),
+            stored_bytes=sum(image.features.lstat().st_size for image in group) / 2,
+            images=group,
+        )
+        for group in groups
+    ]
 
 
 def id_of(path: Path) -> str:
@@ -113,8 +122,8 @@ def _size(arrays: dict[str, np.ndarray]) -> Size | None:
     return (float(width.item()), float(height.item())) if width.size == height.size == 1 else None
 
 
-def _digest(path: Path) -> str | None:
+def _digest(path: Path, fingerprints: Fingerprints) -> str | None:
     try:
-        return file_digest(path)
+        return fingerprints.digest(path)
     except OSError:  # reading the part reports it
         return None

@@ -46,6 +46,10 @@ class Part(ABC):
 
     digest: str
     """The fingerprint of the contents, wherever they lie."""
+    origin: str
+    """Where they lie: the first file, and the first line of it."""
+    stored_bytes: float
+    """Roughly how large its shard will be."""
 
     def read(self) -> Iterator[Entry]:
         """A damaged record is an Entry with a BadRecord. Wrong values raise TracecapError."""

@@ -15,8 +15,9 @@ import numpy as np
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers import pieces, text
 from tracecap.pipeline.readers.feature_parts import Part, Source, checked_regions
+from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.narratives import canonical_id
-from tracecap.store.digests import digest_of, file_digest
+from tracecap.store.digests import digest_of
 from tracecap.store.regions import Regions
 
 PART_BYTES = 256 << 20
@@ -57,12 +58,19 @@ class TsvPart(Part):
                 yield Source(str(self.path), number, name, load, may_be_cut=is_last)
 
 
-def tsv_parts(path: Path) -> list[Part]:
+def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
     if text.is_plain_utf8(path):
         columns = _columns(path, _raw_lines(path))
         return [
-            TsvPart(digest_of(piece.digest, columns), path, columns, piece)
-            for piece in pieces.cut(path, PART_BYTES)
+            TsvPart(
+                digest=digest_of(piece.digest, columns),
+                origin=f"{path}:{piece.first_line}",
+                stored_bytes=(piece.stop - piece.start) * 3 / 8,  # base64 of float32, to float16
+                path=path,
+                columns=columns,
+                piece=piece,
+            )
+            for piece in fingerprints.cut(path, PART_BYTES)
         ]
     columns = _columns(path, _decoded_lines(path))
     if path.stat().st_size > PART_BYTES:
@@ -70,7 +78,7 @@ def tsv_parts(path: Path) -> list[Part]:
             f"{path} is compressed or not UTF-8, so workers cannot share it, and it is over "
             f"{PART_BYTES >> 20} MiB. Unpack it (gunzip), or save it as UTF-8."
         )
-    return [TsvPart(file_digest(path), path, columns, None)]
+    return [TsvPart(fingerprints.digest(path), str(path), path.stat().st_size, path, columns, None)]
 
 
 def _raw_lines(path: Path) -> Iterator[bytes | None]:

@@ -12,6 +12,7 @@ from tracecap.pipeline.readers.feature_arrays import ImageFiles, array_parts, id
 from tracecap.pipeline.readers.feature_folders import files_under, has_array_suffix, with_boxes
 from tracecap.pipeline.readers.feature_parts import Entry, Part, Size
 from tracecap.pipeline.readers.feature_tsv import tsv_parts
+from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.images import find_images
 from tracecap.pipeline.readers.patterns import expand
 from tracecap.pipeline.readers.text import head_of
@@ -24,18 +25,22 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 
 
 def find_parts(
-    paths: Sequence[Path], boxes: Path | None = None, images: Sequence[Path] = ()
+    paths: Sequence[Path],
+    boxes: Path | None = None,
+    images: Sequence[Path] = (),
+    fingerprints: Fingerprints | None = None,
 ) -> list[Part]:
     """The parts of `paths`, which are files, folders or globs.
 
     `boxes` is the folder of box files for per-image features. `images` are folders of the
     photographs, whose sizes are needed where those boxes are in pixels.
     """
+    fingerprints = fingerprints or Fingerprints()
     files = dict.fromkeys(file for path in paths for file in _files(path))
     is_array = {file: _is_array(file) for file in files}
-    parts = [part for file in files if not is_array[file] for part in tsv_parts(file)]
+    parts = [part for file in files if not is_array[file] for part in tsv_parts(file, fingerprints)]
     if arrays := sorted(file for file in files if is_array[file]):
-        parts += array_parts(_with_sizes(with_boxes(arrays, boxes), images))
+        parts += array_parts(_with_sizes(with_boxes(arrays, boxes), images), fingerprints)
     return parts
 
 

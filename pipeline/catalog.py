@@ -1,0 +1,69 @@
+"""The catalog: every usable narrative and where it is. Faults between records are found here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow.compute as pc
+
+from tracecap.store.manifest import Source
+from tracecap.store.schemas import CATALOG
+from tracecap.store.shards import Skip, Tally
+from tracecap.store.tables import Row, read_rows, read_table, write_rows
+
+VERSION = 1
+
+
+class Origin(NamedTuple):
+    """Where a shard of narratives came from."""
+
+    source: Source
+    first_line: int
+
+    def place(self, line: int) -> str:
+        return f"{self.source.path}, {self.source.unit} {self.first_line + line}"
+
+
+def origins_of(sources: Sequence[Source]) -> list[Origin]:
+    """One for each shard of narratives, in order."""
+    return [Origin(source, line) for source in sources for line in source.first_lines]
+
+
+def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
+    """`shards` are those of the narratives, then those of their sentences."""
+    narratives, sentences = shards[: len(origins)], shards[len(origins) :]
+    tally = Tally()
+
+    def rows() -> Iterator[Row]:
+        split_of: dict[str, str] = {}
+        seen: dict[tuple[str, int], tuple[int, int]] = {}
+        # Training comes last, so that of an image in two splits it is the training copy that goes.
+        for shard in sorted(range(len(origins)), key=lambda i: origins[i].source.split == "train"):
+            origin, split = origins[shard], origins[shard].source.split
+            for row in _rows_of(narratives[shard], sentences[shard]):
+                image = row["image_id"]
+                if row["annotator_id"] is None:
+                    row["annotator_id"] = next(n for n in range(1 << 62) if (image, n) not in seen)
+                key = (image, row["annotator_id"])
+                if split_of.setdefault(image, split) != split:
+                    fault = "image in two splits", f"image {image} is also in '{split_of[image]}'"
+                elif key in seen:
+                    first = origins[seen[key][0]].place(seen[key][1])
+                    fault = "duplicate key", f"image {image}, annotator {key[1]} is also at {first}"
+                else:
+                    seen[key] = (shard, row["line"])
+                    tally.count(split)
+                    yield row | {"split": split, "shard": shard}
+                    continue
+                tally.skip(Skip(*fault, origin.source.path, origin.first_line + row["line"]))
+
+    tally.rows = write_rows(out, CATALOG, rows())
+    return tally
+
+
+def _rows_of(narratives: Path, sentences: Path) -> Iterator[Row]:
+    lengths = pc.list_value_length(read_table(sentences, "token_utterance")[0]).to_pylist()
+    for number, row in enumerate(read_rows(narratives, "image_id", "annotator_id", "line")):
+        yield row | {"row": number, "token_count": lengths[number]}

@@ -1,0 +1,169 @@
+"""`extract-features`: run a detector on the photographs that its feature set lacks."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.clusters import Workers
+from tracecap.pipeline.detectors.extractor import Extractor, resolve
+from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.feature_index import Index, publish_features, published_index, receipts_in
+from tracecap.pipeline.photographs import Photograph, gather
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.readers.images import load_image
+from tracecap.pipeline.report import Report
+from tracecap.pipeline.runner import Runner
+from tracecap.pipeline.tasks import Task, shard_name
+from tracecap.store.digests import digest_of
+from tracecap.store.features import index_rows, write_features
+from tracecap.store.regions import Regions
+from tracecap.store.shards import Receipt, Skip, Tally
+from tracecap.store.tables import Row
+from tracecap.store.writer import SHARDS, Draft, editing, peek
+
+VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    wanted: dict[str, Photograph]
+    receipts: dict[str, Receipt]
+    rows: dict[tuple[str, str], Row]
+    """What those receipts' shards hold, by image id and fingerprint."""
+    tasks: list[Task]
+    report: Report
+
+
+def extract_features(
+    root: Path,
+    folders: Sequence[Path],
+    settings: DetectorSettings,
+    workers: Workers,
+    max_bad: float,
+) -> None:
+    extractor = resolve(settings)
+    with editing(root) as draft, Runner(draft, workers, for_detector=True) as runner:
+        fingerprints = Fingerprints(draft.root)
+        plan = _plan(draft, folders, extractor, fingerprints)
+        fingerprints.save()
+        new = runner.run(plan.tasks, f"Extracting {_count(plan.tasks):,} images")
+        for receipt in new.values():
+            plan.report.merge(receipt.tally)
+        rows = plan.rows | _rows_of(draft.root, new)
+        index = {
+            image: rows[image, digest] | {"source": str(path) if path.name else ""}
+            for image, digest, path in plan.wanted.values()
+            if (image, digest) in rows
+        }
+        if index:
+            publish_features(
+                draft,
+                plan.name,
+                index,
+                plan.receipts | new,
+                extractor=extractor.identity,
+                settings=asdict(extractor.settings),
+                width=next(iter(index.values()))["width"],
+                report=plan.report,
+                folders=[str(folder.absolute()) for folder in folders],
+            )
+        log.info(f"{runner.summary()} The features {plan.name} hold {len(index):,} images.")
+        images = len(index) + sum(plan.report.counts.values())
+        plan.report.close(images, "images", max_bad if index else 0)
+
+
+def plan_extraction(root: Path, folders: Sequence[Path], settings: DetectorSettings) -> list[Task]:
+    """The tasks that `extract_features` would run. It leaves the store untouched."""
+    draft = peek(root)
+    return _plan(draft, folders, resolve(settings), Fingerprints(draft.root)).tasks
+
+
+def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> Tally:
+    from tracecap.pipeline.detectors.detection import detect
+
+    paths = [photograph.path for photograph in photographs]
+    if not any(path.exists() for path in paths):
+        raise TracecapError(f"A worker cannot see {paths[0]}. Put it on a shared file system.")
+    results, tally = dict(detect(extractor, paths)), Tally()
+    found: list[tuple[str, str, Regions]] = []
+    for image, digest, path in photographs:
+        if isinstance(result := results[path], BadRecord):
+            tally.skip(Skip(result.reason, result.detail, str(path)))
+        else:
+            found.append((image, digest, result))
+    tally.rows = write_features(out, found)
+    return tally
+
+
+def _plan(
+    draft: Draft, folders: Sequence[Path], extractor: Extractor, fingerprints: Fingerprints
+) -> Plan:
+    name = f"{extractor.settings.detector}-{digest_of(VERSION, extractor.identity)[:12]}"
+    report, known = Report(draft.root, "extract-features"), published_index(draft, name)
+    wanted = gather(folders, known, fingerprints, report)
+    if not wanted and not report.counts:
+        raise TracecapError("There are no photographs to read. Give --images FOLDER.")
+    receipts = {r.shard.file: r for r in receipts_in(draft.root, f"{SHARDS}/features/{name}")}
+    rows = _rows_of(draft.root, receipts)
+    failed = {skip.file: file for file, r in receipts.items() for skip in r.tally.skips}
+    lacking = [each for _, each in sorted(wanted.items()) if each[:2] not in rows]
+    todo = [each for each in lacking if _worth_trying(each, str(each.path) in failed, report)]
+    tasks = [
+        Task(
+            "features",
+            shard_name(
+                f"features/{name}",
+                [(image, digest, failed.get(str(path))) for image, digest, path in group],
+                suffix=".h5",
+            ),
+            build,
+            arguments={"extractor": extractor, "photographs": group},
+            why=why,
+            size=len(group) * extractor.settings.regions * 2048 * 2,
+        )
+        for why, group in _grouped(todo, known)
+    ]
+    return Plan(name, wanted, receipts, rows, tasks, report)
+
+
+def _rows_of(root: Path, shards: Iterable[str]) -> dict[tuple[str, str], Row]:
+    rows = (row for shard in shards for row in index_rows(root, shard))
+    return {(row["image_id"], row["source_digest"]): row for row in rows}
+
+
+def _worth_trying(photograph: Photograph, failed_before: bool, report: Report) -> bool:
+    """An image that failed is opened here first, so that a rerun starts no detector in vain."""
+    try:
+        if failed_before or not photograph.path.is_file():
+            load_image(photograph.path)
+    except BadRecord as bad:
+        report.add(Skip(bad.reason, bad.detail, str(photograph.path)))
+        return False
+    return True
+
+
+def _grouped(todo: list[Photograph], known: Index) -> list[tuple[str, list[Photograph]]]:
+    """A damaged shard keeps its members. The rest make about 32 shards, of 8 to 256 images."""
+    damaged: dict[str, list[Photograph]] = defaultdict(list)
+    fresh: list[Photograph] = []
+    for each in todo:
+        row = known.get(each.image_id)
+        (damaged[row["shard"]] if row and row["source_digest"] == each.digest else fresh).append(
+            each
+        )
+    size = min(256, max(8, len(fresh) // 32))
+    why = f"{len(fresh):,} images are new, changed, or new to this detector"
+    chunks = [(why, fresh[start : start + size]) for start in range(0, len(fresh), size)]
+    return [("a shard is damaged", group) for group in damaged.values()] + chunks
+
+
+def _count(tasks: list[Task]) -> int:
+    return sum(len(task.arguments["photographs"]) for task in tasks)

@@ -1,0 +1,61 @@
+"""The photographs that a feature set should hold, each with a fingerprint of its contents."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from tracecap.errors import TracecapError
+from tracecap.pipeline.feature_index import Index
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.readers.images import find_images
+from tracecap.pipeline.report import Report
+from tracecap.store.image_ids import image_id
+from tracecap.store.shards import Skip
+
+
+class Photograph(NamedTuple):
+    image_id: str
+    digest: str
+    path: Path
+
+
+def gather(
+    folders: Sequence[Path], known: Index, fingerprints: Fingerprints, report: Report
+) -> dict[str, Photograph]:
+    """The photographs that the set has already, and those in `folders`, by id."""
+    found = [path.absolute() for path in find_images(folders)] if folders else []
+    earlier = [Path(row["source"]) for row in known.values() if row["source"]]
+    paths = list(dict.fromkeys([*found, *filter(Path.exists, earlier)]))
+
+    def fingerprint(path: Path) -> Photograph | Skip:
+        try:
+            digest = fingerprints.digest(path)
+        except OSError as error:
+            return Skip("unreadable image", str(error.strerror), str(path))
+        return Photograph(image_id(path.name), digest, path)
+
+    present: dict[str, Photograph] = {}
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(fingerprint, paths)
+        for result in tqdm(results, "Looking for changes", len(paths), delay=2, unit=" images"):
+            if isinstance(result, Skip):
+                report.add(result)
+            else:
+                _claim(present, result)
+    # Features outlive their photographs, which may be on a disk that is not there now.
+    kept = {i: Photograph(i, row["source_digest"], Path(row["source"])) for i, row in known.items()}
+    return kept | present
+
+
+def _claim(present: dict[str, Photograph], photograph: Photograph) -> None:
+    first = present.setdefault(photograph.image_id, photograph)
+    if first.digest != photograph.digest:
+        raise TracecapError(
+            f"Two different files claim the image id {photograph.image_id}: {first.path} and "
+            f"{photograph.path}. An id is a file's name without its extension: rename one."
+        )
