@@ -1,0 +1,100 @@
+"""The one search: greedy, beam or sampling, batched, for any model that decodes a token at a time."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from tracecap.model.batch import Scene
+from tracecap.model.config import DecodeConfig
+from tracecap.model.vocabulary import END, PAD, START, UNKNOWN
+
+
+class Decoding(Protocol):
+    def step(self, tokens: Tensor) -> Tensor:
+        """Logits (B, K, V) for the token after `tokens` (B, K). K is 1 in the first step."""
+
+    def keep(self, images: Tensor | None, rows: Tensor) -> None:
+        """Go on with these images (None: all), from these of the last step's B·K rows."""
+
+
+class Searchable(Protocol):
+    def start(self, scene: Scene, beams: int, max_tokens: int) -> Decoding: ...
+
+
+@torch.inference_mode()
+def search(
+    model: Searchable,
+    scene: Scene,
+    config: DecodeConfig,
+    max_tokens: int,
+    generator: torch.Generator | None = None,
+) -> list[list[int]]:
+    """Each image's best caption, without start and end tokens; `max_tokens` counts the end token.
+
+    A caption's score is its log probability over length ** `length_penalty`. An image is dropped
+    from the batch once its best finished caption scores at least as well as every live beam.
+    """
+    decoding, device = model.start(scene, config.beam, max_tokens), scene.boxes.device
+    live = torch.arange(len(scene.boxes), device=device)  # the images still in the batch
+    history = torch.full((len(live), 1, 1), START, device=device)  # (B, K, t)
+    scores = torch.zeros(len(live), 1, device=device)  # (B, K)
+    best = torch.full((len(live), max_tokens), PAD, device=device)
+    best_score = torch.full((len(live),), -math.inf, device=device)
+
+    for length in range(1, max_tokens + 1):
+        log_probs = decoding.step(history[..., -1]).float().log_softmax(-1)
+        _forbid(log_probs, history, config, last=length == max_tokens)
+        scores, beam, token = _candidates(scores, log_probs, config, generator)
+        rows, scale = torch.arange(len(live), device=device), length**-config.length_penalty
+
+        ending = scores.masked_fill(token != END, -math.inf)
+        score, which = (ending[:, : config.beam] * scale).max(1)
+        better = score > best_score[live]
+        best_score[live] = torch.where(better, score, best_score[live])
+        ended = history[rows, beam[rows, which], 1:]
+        best[live, : length - 1] = torch.where(better[:, None], ended, best[live, : length - 1])
+
+        going_on = scores.masked_fill(token == END, -math.inf)
+        scores, which = going_on.topk(min(config.beam, going_on.shape[1]))
+        beam, token = beam.gather(1, which), token.gather(1, which)
+        kept = (scores[:, 0] * scale > best_score[live]).nonzero().flatten()
+        if len(kept) == 0:
+            break
+        parents = (rows[:, None] * history.shape[1] + beam)[kept]
+        if len(kept) < len(live) or config.beam > 1:
+            decoding.keep(kept if len(kept) < len(live) else None, parents.flatten())
+        history = torch.cat([history.flatten(0, 1)[parents], token[kept, :, None]], -1)
+        live, scores = live[kept], scores[kept]
+    return [[token for token in caption if token != PAD] for caption in best.tolist()]
+
+
+def _candidates(
+    scores: Tensor, log_probs: Tensor, config: DecodeConfig, generator: torch.Generator | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores, beams and tokens of the next step's candidates, best first."""
+    if config.temperature:
+        chances = (log_probs[:, 0] / config.temperature).softmax(-1)
+        token = torch.multinomial(chances, 1, generator=generator)
+        return scores + log_probs[:, 0].gather(1, token), torch.zeros_like(token), token
+    totals = (scores[..., None] + log_probs).flatten(1)
+    # At most K candidates end here, so 2K always leave K to go on with.
+    scores, flat = totals.topk(min(2 * config.beam, totals.shape[1]))
+    return scores, flat // log_probs.shape[-1], flat % log_probs.shape[-1]
+
+
+def _forbid(log_probs: Tensor, history: Tensor, config: DecodeConfig, last: bool) -> None:
+    """Rule out, in place, the tokens that may not come next. One always remains."""
+    end, written, n = log_probs[..., END].clone(), history.shape[-1] - 1, config.no_repeat_ngram
+    if n and written >= n:
+        grams = history[..., 1:].unfold(-1, n, 1)  # (B, K, written - n + 1, n)
+        repeats = (grams[..., :-1] == history[..., None, written - n + 2 :]).all(-1)
+        log_probs.scatter_(-1, grams[..., -1].where(repeats, PAD), -math.inf)
+    for never in (PAD, START, UNKNOWN):
+        log_probs[..., never] = -math.inf
+    if last:
+        log_probs.fill_(-math.inf)
+    log_probs[..., END] = end if last or written >= config.min_tokens else end - 1e9

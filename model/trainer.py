@@ -1,0 +1,155 @@
+"""The training loop."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import torch
+
+from tracecap.errors import Stopped, TracecapError
+from tracecap.model.criterion import Criterion
+from tracecap.model.dataset import Batches
+from tracecap.model.devices import Compute, joined_compute
+from tracecap.model.inference import each_caption, mean_losses, references
+from tracecap.model.journal import Journal, Meter
+from tracecap.model.learner import Learner, learning_rate
+from tracecap.model.loader import stream
+from tracecap.model.order import TrainingOrder
+from tracecap.model.preparation import Job, Request, prepare
+from tracecap.model.run import Progress, Run, Validation
+from tracecap.model.signals import StopRequest
+from tracecap.store.atomic import TEMPORARY
+from tracecap.store.locks import try_lock
+
+Metric = Callable[[list[str], list[str]], float]
+"""CIDEr-D of captions against their references. It is passed in, as `model` holds no metrics."""
+
+log = logging.getLogger(__name__)
+
+
+def train(request: Request, metric: Metric) -> None:
+    """Train the run to its last step, from its checkpoint if it has one."""
+    with joined_compute(request.config.train) as compute, ExitStack() as stack:
+        if compute.rank > 0:
+            logging.getLogger("tracecap").setLevel(logging.ERROR)
+        job = prepare(request)
+        if job.run.last_progress().step == request.config.train.steps:
+            log.info(f"{request.folder} is finished. To train afresh, name another --run.")
+            return
+        if compute.rank == 0:
+            _claim(job.run, stack)
+        _announce(job, compute)
+        _loop(job, new_learner(job, compute), metric)
+    log.info(f"{request.folder} is finished.")
+
+
+def new_learner(job: Job, compute: Compute) -> Learner:
+    config = job.run.record.config
+    tokens = job.training.narratives["tokens"].clip(max=config.data.max_tokens - 1) + 1
+    torch.manual_seed(config.train.seed)
+    criterion = Criterion(config.loss, float(tokens.mean()))
+    return Learner(job.run.new_model(), criterion, config.train, compute)
+
+
+def training_batches(job: Job, compute: Compute) -> Batches:
+    config = job.run.record.config
+    order = TrainingOrder(job.training.narratives, config.train.batch_size, config.train.seed)
+    return Batches(job.training, config, order, compute.rank, compute.ranks)
+
+
+def _loop(job: Job, learner: Learner, metric: Metric) -> None:
+    run, config, compute = job.run, learner.config, learner.compute
+    saved = run.last_progress()
+    if saved.step:
+        learner.restore(run.load(learner.model, "last"))
+    best, steps = saved.best, range(saved.step, config.steps)
+
+    with ExitStack() as stack:
+        request = stack.enter_context(StopRequest())
+        journal = None
+        if compute.rank == 0:
+            journal = stack.enter_context(Journal(run.folder, saved.step, config.steps))
+        batches = stream(training_batches(job, compute), steps, compute.device)
+        stack.enter_context(closing(batches))
+        meter = Meter(compute)
+        for step, (batch, members) in enumerate(meter.timed(batches), saved.step + 1):
+            meter.add(learner.step(batch, step - 1), len(members))
+
+            stop = compute.highest(request.number)
+            validate = step == config.steps or step % config.validate_every == 0
+            save = validate or stop or step % config.checkpoint_every == 0
+            if not (save or step % config.log_every == 0):
+                continue
+
+            reading = meter.read()
+            if not math.isfinite(reading["total"]) or (save and not _finite(learner)):
+                raise TracecapError(_diverged(run, step))
+            if journal:
+                rate = learning_rate(step - 1, config)
+                journal.write(step, "training", reading | {"learning_rate": rate})
+                if validate and len(job.held_out):
+                    validation = _validate(job, learner, metric, journal, step)
+                    if validation.beats(best):
+                        best = validation
+                        run.save("best", learner.model, Progress(step, best), {})
+                if save:
+                    run.save("last", learner.model, Progress(step, best), learner.state())
+            if stop and step < config.steps:
+                compute.highest(0)  # no rank leaves before the checkpoint is whole
+                raise Stopped(
+                    f"Saved {run.folder} at step {step}. The same command resumes it.", stop
+                )
+            meter.restart()
+
+
+def _validate(
+    job: Job, learner: Learner, metric: Metric, journal: Journal, step: int
+) -> Validation:
+    """Losses and greedy captions on the images held out from the training split."""
+    model, corpus, compute = learner.model.eval(), job.held_out, learner.compute
+    greedy = {"decode.beam": 1, "decode.temperature": 0}
+    config = job.run.record.config.for_decoding(greedy)
+    values = mean_losses(model, learner.criterion, corpus, config, compute)
+    try:
+        captions = [text for _, text in sorted(each_caption(model, corpus, config, compute))]
+        values["CIDEr-D"] = metric(captions, references(job.store, corpus, config.data.reverse))
+    except Exception as error:
+        log.warning(f"CIDEr-D failed at step {step}, and training goes on: {error}")
+    model.train()
+    journal.write(step, "validation", values)
+    return Validation(step, values["generation"], values.get("CIDEr-D"))
+
+
+def _claim(run: Run, stack: ExitStack) -> None:
+    run.folder.mkdir(parents=True, exist_ok=True)
+    if not try_lock(stack.enter_context((run.folder / ".lock").open("ab"))):
+        raise TracecapError(f"Another command is training {run.folder}.")
+    for leftover in run.folder.glob(TEMPORARY):
+        leftover.unlink()
+    run.write()
+
+
+def _announce(job: Job, compute: Compute) -> None:
+    record, step = job.run.record, job.run.last_progress().step
+    log.info(
+        f"{f'Resuming at step {step:,}' if step else 'Training'}: {record.preset}, with "
+        f"τ = {record.tau_ms / 1000:g} s and the features {record.features.name}. "
+        f"{len(job.training):,} narratives, {len(job.held_out):,} more held out, "
+        f"{len(job.run.vocabulary):,} tokens, on {compute.ranks} × {compute.device.type}."
+    )
+
+
+def _finite(learner: Learner) -> bool:
+    return bool(torch.stack([p.isfinite().all() for p in learner.parameters.values()]).all())
+
+
+def _diverged(run: Run, step: int) -> str:
+    saved = run.last_progress().step
+    kept = f" The last good checkpoint, of step {saved}, is kept." if saved else ""
+    return (
+        f"The loss or the weights of {run.folder} are not finite at step {step}.{kept} "
+        "Try a lower train.learning_rate, or train.precision=float32."
+    )

@@ -1,0 +1,61 @@
+"""Token ids, which of them carry content, and the way back to text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import regex
+
+PAD, START, END, UNKNOWN = range(4)
+SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>")
+
+# Model-labelled: English function words, and the phrases with which narrators frame a picture.
+STOP_WORDS = frozenset(
+    """
+    a about above after again all along also am an and another any are around as at be been behind
+    being below beside besides between both but by can could do does each few for from had has have
+    having he her here hers him his how i i'm if in inside into is it it's its like many may me might
+    more most my near next no not of off on one only onto or other our out over own same seems she
+    so some something such than that the their them then there there's these they this those through
+    to too under up upon us very was we were what where which while who whom will with would you
+    back background bottom center centre corner foreground front image left middle observe photo
+    picture right see seen side top visible
+    """.split()  # noqa: SIM905
+)
+
+_NO_SPACE = regex.compile(
+    r" (?=[.,;:!?%)\]。、])|(?<=[(\[。、]) "
+    r"|(?<=[\p{Han}\p{Hiragana}\p{Katakana}]) (?=[\p{Han}\p{Hiragana}\p{Katakana}])"
+)
+_CAPITAL = regex.compile(r"(?<=^|[.!?] )\p{Ll}|\bi\b(?!-)")
+
+
+def is_content(token: str) -> bool:
+    """Not a stop word, a punctuation mark or a special token."""
+    return token[:1].isalnum() and token not in STOP_WORDS
+
+
+class Vocabulary:
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = list(tokens)
+        self._ids = {token: number for number, token in enumerate(tokens)}
+        self.content = np.array([is_content(token) for token in tokens])
+
+    @classmethod
+    def from_counts(cls, counts: Iterable[tuple[str, int]], min_count: int) -> Vocabulary:
+        return cls([*SPECIAL, *(token for token, count in counts if count >= min_count)])
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def encode(self, tokens: Iterable[str]) -> list[int]:
+        return [self._ids.get(token, UNKNOWN) for token in tokens]
+
+    def words(self, ids: Iterable[int]) -> list[str]:
+        return [self.tokens[number] for number in ids if number not in (PAD, START, END)]
+
+
+def detokenize(words: Iterable[str]) -> str:
+    """Text, with punctuation closed up and sentences capitalised."""
+    return _CAPITAL.sub(lambda match: match[0].upper(), _NO_SPACE.sub("", " ".join(words)))
