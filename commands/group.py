@@ -1,0 +1,72 @@
+"""The group of commands, and how their failures reach the user."""
+
+from __future__ import annotations
+
+import logging
+import signal
+import sys
+from typing import Any
+
+import click
+
+from tracecap import __version__
+from tracecap.commands import projects, runs, stages, stores
+from tracecap.errors import Stopped, TracecapError
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """One message and no traceback, for all that a user can mend."""
+        try:
+            return super().invoke(ctx)
+        except Stopped as stop:
+            click.echo(stop, err=True)
+            ctx.exit(128 + stop.signal)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. Finished work is kept: the same command goes on.", err=True)
+            ctx.exit(128 + signal.SIGINT)
+        except TracecapError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise click.ClickException(cause) from None
+
+
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
+@click.version_option(__version__)
+@click.option("--config", metavar="FILE", help="Settings, over those of ./tracecap.yaml.")
+def tracecap(config: str | None) -> None:
+    """Controllable, grounded image captioning.
+
+    Settings come from flags, then from --config FILE, then from ./tracecap.yaml.
+    """
+    logger = logging.getLogger("tracecap")
+    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    logger.setLevel(logging.INFO)
+
+
+for command in (
+    projects.init,
+    stages.extract_features,
+    stages.import_features,
+    stages.build_supervision,
+    runs.train,
+    runs.evaluate,
+    runs.caption,
+    runs.score,
+    runs.compare,
+    stores.inspect,
+    stores.status,
+    stores.verify,
+    stores.prune,
+    projects.run,
+    projects.demo,
+):
+    tracecap.add_command(command)

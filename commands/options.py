@@ -1,0 +1,92 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from tracecap.commands.settings import layered, project_layers
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def pairs(values: tuple[str, ...], shape: str) -> list[tuple[str, str]]:
+    split = [value.partition("=") for value in values]
+    for key, equals, value in split:
+        if not (key.strip() and value):
+            raise click.BadParameter(f"'{key}{equals}{value}' is not of the form {shape}.")
+    return [(key.strip(), value) for key, _, value in split]
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def _load_config(ctx: click.Context, parameter: click.Parameter, file: Path | None) -> None:
+    if ctx.default_map is None:  # a workflow's step comes with its settings
+        ctx.default_map = layered(ctx.command, project_layers(ctx, ctx.command.name or "", file))
+
+
+def _merge_changes(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> dict[str, str]:
+    return dict(pairs((*(ctx.default_map or {}).get("changes", ()), *values), "KEY=VALUE"))
+
+
+config = click.option(
+    "--config",
+    type=PATH,
+    is_eager=True,
+    expose_value=False,
+    callback=_load_config,
+    help="Settings, over those of ./tracecap.yaml.",
+)
+store = click.option("--store", type=PATH, default="store", help="The store's folder.")
+run = click.option("--run", type=PATH, default="run", help="The run's folder.")
+features = click.option("--features", metavar="NAME", help="A feature set, if not the latest.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+workers = stacked(
+    click.option(
+        "--workers",
+        type=click.IntRange(0),
+        help="Worker processes or cluster jobs; 0 works in this process.  [default: one per GPU or core]",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler's workers."),
+    click.option(
+        "--worker-timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="How long to wait without a worker.  [default: 60, or 3600 in a queue]",
+    ),
+    click.option("--cluster", type=click.UNPROCESSED, hidden=True),  # the `cluster:` block
+)
+
+
+def changes(help: str) -> Callable[[F], F]:
+    return click.option(
+        "--set", "changes", metavar="KEY=VALUE", multiple=True, callback=_merge_changes, help=help
+    )
+
+
+def max_bad(default: float) -> Callable[[F], F]:
+    return click.option(
+        "--max-bad",
+        type=click.FloatRange(0, 1),
+        default=default,
+        metavar="SHARE",
+        help="Fail if more than this share has to be skipped.",
+    )

@@ -1,0 +1,109 @@
+"""The commands that build a store."""
+
+from __future__ import annotations
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracecap.commands import options
+from tracecap.commands.options import PATH
+from tracecap.pipeline.detectors.settings import DETECTORS, DetectorSettings
+
+if TYPE_CHECKING:
+    from tracecap.pipeline.clusters import Workers
+    from tracecap.pipeline.importing import ImportSettings
+    from tracecap.pipeline.supervision import SupervisionSettings
+
+
+@click.command()
+@options.store
+@click.option("--images", type=PATH, multiple=True, help="A folder of photographs. Repeatable.")
+@click.option("--detector", type=click.Choice(DETECTORS), default=DetectorSettings.detector)
+@click.option("--weights", help="A checkpoint, or for detr a hub id or folder.")
+@click.option("--architecture", help="faster-rcnn: a zoo config or a YAML.  [default: R101-C4]")
+@click.option("--regions", default=DetectorSettings.regions, help="Boxes for each image.")
+@click.option("--size", type=int, help="The shorter side in pixels.  [default: the detector's]")
+@click.option(
+    "--proposals",
+    default=DetectorSettings.proposals,
+    help="faster-rcnn: how many go through the box head; detectron2's own number is 1000.",
+)
+@click.option("--half/--no-half", default=True, help="Half precision, on a GPU.")
+@options.max_bad(0.5)
+@options.workers
+@options.config
+def extract_features(store: Path, images: tuple[Path, ...], max_bad: float, **flags: Any) -> None:
+    """Run a detector on photographs that the store lacks."""
+    from tracecap.pipeline.extraction import extract_features
+
+    extract_features(store, images, detector_settings(flags), _workers(flags), max_bad)
+
+
+@click.command()
+@click.argument("paths", type=PATH, nargs=-1, required=True)
+@options.store
+@click.option("--boxes", type=PATH, help="The folder of box files, for per-image features.")
+@click.option(
+    "--images", type=PATH, multiple=True, help="The photographs, to scale pixel boxes by."
+)
+@options.max_bad(0.05)
+@options.workers
+@options.config
+def import_features(store: Path, **flags: Any) -> None:
+    """Import bottom-up TSV, .npz or .npy features."""
+    from tracecap.pipeline.importing import import_features
+
+    import_features(store, import_settings(flags), _workers(flags))
+
+
+@click.command()
+@options.store
+@click.option(
+    "--annotations",
+    metavar="SPLIT=FILE",
+    multiple=True,
+    help="Narratives or captions; FILE may be a glob. Repeatable.  [default: the store's]",
+)
+@click.option("--tau", default=0.4, help="The length of a trace window, in seconds.")
+@click.option("--source", type=click.Choice(["trace"]), default="trace", help="Of the targets.")
+@options.features
+@options.max_bad(0.05)
+@options.workers
+@options.config
+def build_supervision(store: Path, **flags: Any) -> None:
+    """Turn narratives into trace windows and attention targets."""
+    from tracecap.pipeline.supervision import build_supervision
+
+    build_supervision(store, supervision_settings(flags), _workers(flags))
+
+
+def detector_settings(flags: dict[str, Any]) -> DetectorSettings:
+    return DetectorSettings(**{name: flags[name] for name in DetectorSettings.__dataclass_fields__})
+
+
+def import_settings(flags: dict[str, Any]) -> ImportSettings:
+    from tracecap.pipeline.importing import ImportSettings
+
+    return ImportSettings(flags["paths"], flags["boxes"], flags["images"], flags["max_bad"])
+
+
+def supervision_settings(flags: dict[str, Any]) -> SupervisionSettings:
+    from tracecap.pipeline.supervision import SupervisionSettings
+
+    annotations: dict[str, list[str]] = {}
+    for split, pattern in options.pairs(flags["annotations"], "--annotations SPLIT=FILE"):
+        annotations.setdefault(split, []).append(pattern)
+    return SupervisionSettings(annotations, flags["tau"], flags["features"], flags["max_bad"])
+
+
+def _workers(flags: dict[str, Any]) -> Workers:
+    from tracecap.pipeline.clusters import Workers
+
+    if not isinstance(cluster := flags["cluster"] or {}, dict):
+        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
+    # A wall-time limit ends a command as Ctrl-C does, so that its cluster's jobs are cancelled.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return Workers(flags["workers"], flags["scheduler"], cluster, flags["worker_timeout"])

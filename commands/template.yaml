@@ -1,0 +1,36 @@
+# Settings for the tracecap commands that are run in this folder. Flags win over them.
+# A key is a flag's name. At the top it holds for every command that has the flag, and in a
+# command's section for that command alone. Paths are relative to this file.
+
+store: store          # the pipeline writes here
+run: run              # the trainer writes here
+
+extract-features:
+  images: [images]    # folders of photographs, searched with their subfolders
+  detector: faster-rcnn   # needs detectron2; `detr` needs only pip
+  # weights: model_final.pkl
+  # regions: 100
+
+build-supervision:
+  annotations:        # Localized Narratives or plain captions; globs and lists work
+    train: narratives/train.jsonl
+    # val: narratives/val.jsonl
+  tau: 0.4            # seconds of trace in each window
+
+train:
+  preset: loopcag     # the paper's settings, for a GPU; loopcag-small trains on a laptop
+  # steps: 2000
+  # set:
+  #   model.trace: false      # for captions without traces
+  #   train.batch_size: 64
+
+# Stages use every core or GPU of this machine, unless one of these says otherwise.
+# workers: 4
+# scheduler: tcp://head-node:8786
+# cluster:
+#   kind: slurm
+#   jobs: 8
+#   cores: 1
+#   memory: 16GB
+#   walltime: "02:00:00"
+#   job_extra_directives: ["--gres=gpu:1"]

@@ -1,0 +1,48 @@
+"""Measures of control and grounding, which the LoopCAG paper only illustrates."""
+
+from __future__ import annotations
+
+import math
+from itertools import combinations
+
+import regex
+import torch
+from torch import Tensor
+
+from tracecap.model.batch import Batch
+from tracecap.model.vocabulary import is_content
+
+POINTED_AT = 0.5
+"""A region was pointed at if it holds at least this share of a word's trace points."""
+
+
+def order_following(caption: str, reference: str) -> float:
+    """Of the pairs of content words in both texts, the share that the caption has in the same order.
+
+    The reference was spoken while the trace was drawn, so its order is the trace's. Chance is 0.5.
+    A word counts where it first occurs. NaN if fewer than two words are shared.
+    """
+    spoken = {word: place for place, word in enumerate(_content_words(reference))}
+    places = [spoken[word] for word in _content_words(caption) if word in spoken]
+    pairs = [first < second for first, second in combinations(places, 2)]
+    return sum(pairs) / len(pairs) if pairs else math.nan
+
+
+def grounding(attention: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The share of content words whose most-attended region was pointed at, and its chance level.
+
+    attention: (B, T, N + M), teacher-forced on the reference, as only its words have trace points.
+    Words during which no region was pointed at are left out. Both are (B,), NaN without words.
+    """
+    valid = batch.scene.region_mask
+    pointed = batch.scores >= POINTED_AT
+    counted = batch.guided & pointed.any(-1)
+    hit = pointed.gather(-1, attention[..., : valid.shape[1]].argmax(-1, keepdim=True))[..., 0]
+    by_chance = pointed.sum(-1) / valid.sum(-1, keepdim=True)
+    measured, chance = (torch.stack([hit, by_chance]) * counted).sum(-1) / counted.sum(-1)
+    return measured, chance
+
+
+def _content_words(text: str) -> list[str]:
+    words = regex.findall(r"\w+(?:['-]\w+)*", text.lower())
+    return list(dict.fromkeys(filter(is_content, words)))
