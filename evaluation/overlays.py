@@ -1,0 +1,54 @@
+"""A photograph on a sheet, and a trace over it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image
+
+from tracecap.evaluation.palette import INK, WHITE, colour_of
+from tracecap.evaluation.sheet import SCALE, Frame, Sheet
+
+
+def draw_photograph(sheet: Sheet, room: Frame, image: Image.Image, veil: float) -> Frame:
+    """As large as fits `room`, and paled by `veil`, so that lines stand out. Returns its frame."""
+    scale = min(room.width / image.width, room.height / image.height)
+    width, height = (max(1, round(side * scale)) for side in image.size)
+    frame = Frame(room.left + (room.width - width) // 2, room.top, width, height)
+    sheet.picture(frame, paled(image.resize((width * SCALE, height * SCALE)), veil))
+    return frame
+
+
+def paled(image: Image.Image, veil: float) -> Image.Image:
+    return Image.blend(image.convert("RGB"), Image.new("RGB", image.size, WHITE), veil)
+
+
+def draw_trace(sheet: Sheet, frame: Frame, points: np.ndarray, sentence: np.ndarray) -> None:
+    """(P, 2) points in the colours of their (P,) sentences, each numbered where it begins."""
+    if len(points) == 0:
+        return
+    placed = frame.place(points)
+    sheet.line(placed, color=WHITE, linewidth=4.5)
+    for start, stop in runs(sentence):
+        sheet.line(placed[start : stop + 1], color=colour_of(sentence[start]), linewidth=2.5)
+    sheet.line(placed[-1:], marker="s", ms=7, mfc=INK, mec=WHITE)
+    sheet.line(placed[:1], marker="o", ms=20, mfc=WHITE, mec=INK, mew=1.5)
+    _label_start(sheet, frame, *placed[0])
+    # The first sentence goes last, so that no other number hides the start.
+    for number, first in reversed(list(zip(*np.unique(sentence, return_index=True), strict=True))):
+        if number >= 0:
+            sheet.badge(*placed[first], number)
+
+
+def runs(values: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of equal values."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return ((a, b) for a, b in pairwise(edges) if a < b)
+
+
+def _label_start(sheet: Sheet, frame: Frame, x: float, y: float) -> None:
+    x += 28 if x < frame.left + frame.width - 48 else -28
+    pill = {"boxstyle": "round,pad=0.3", "facecolor": INK, "edgecolor": "none"}
+    sheet.text(x, y, "start", 8, WHITE, ha="center", weight="bold", bbox=pill)
