@@ -10,11 +10,10 @@ from PIL import Image
 
 from tracecap.evaluation.overlays import draw_photograph, draw_trace, paled
 from tracecap.evaluation.palette import FAINT, MUTED, WHITE, colour_of
-from tracecap.evaluation.sheet import SCALE, Frame, Sheet, new_sheet
+from tracecap.evaluation.sheet import COLUMN, GUTTER, SCALE, Frame, Sheet, new_sheet
 from tracecap.evaluation.stretches import stretches
 from tracecap.model.explanation import Caption, Word
 
-COLUMN, _GUTTER = 480, 28
 _TILE, _GAP, _LABEL = 75, 6, 17
 _TILES_IN_ROW = (COLUMN + _GAP) // (_TILE + _GAP)
 
@@ -26,8 +25,10 @@ def draw_captions(
     tau_ms: int,
 ) -> None:
     """One column for each trace and its caption. A trace is (P, 3): x, y and milliseconds."""
+    image = image.convert("RGB")
+    image.thumbnail((COLUMN * SCALE, COLUMN * SCALE))  # once, not for every close-up
     with new_sheet(path) as sheet:
-        lefts, bottoms = [i * (COLUMN + _GUTTER) for i in range(len(panels))], []
+        lefts, bottoms = [i * (COLUMN + GUTTER) for i in range(len(panels))], []
         for left, (points, caption) in zip(lefts, panels, strict=True):
             top = _draw_scene(sheet, left, image, points, caption, tau_ms) + 10
             bottoms.append(sheet.paragraph(left, top, COLUMN, _numbered(caption)))
@@ -79,7 +80,7 @@ def _draw_tile(sheet: Sheet, tile: Frame, image: Image.Image, word: Word) -> Non
     label = Frame(tile.left, tile.bottom + 1, _TILE, _LABEL - 1)
     sheet.rectangles([label], facecolors=colour, alpha=0.2)
     text = sheet.shortened(word.text, 9.5, _TILE - 4)
-    sheet.text(tile.left + _TILE / 2, label.top + label.height / 2, text, 9.5, ha="center")
+    sheet.text(*label.middle, text, 9.5, ha="center")
 
 
 def _close_up(image: Image.Image, box: np.ndarray, pixels: int) -> tuple[Image.Image, np.ndarray]:

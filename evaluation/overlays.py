@@ -22,7 +22,7 @@ def draw_photograph(sheet: Sheet, room: Frame, image: Image.Image, veil: float) 
 
 
 def paled(image: Image.Image, veil: float) -> Image.Image:
-    return Image.blend(image.convert("RGB"), Image.new("RGB", image.size, WHITE), veil)
+    return Image.blend(image, Image.new("RGB", image.size, WHITE), veil)
 
 
 def draw_trace(sheet: Sheet, frame: Frame, points: np.ndarray, sentence: np.ndarray) -> None:
@@ -39,7 +39,8 @@ def draw_trace(sheet: Sheet, frame: Frame, points: np.ndarray, sentence: np.ndar
     # The first sentence goes last, so that no other number hides the start.
     for number, first in reversed(list(zip(*np.unique(sentence, return_index=True), strict=True))):
         if number >= 0:
-            sheet.badge(*placed[first], number)
+            x, y = placed[first]
+            sheet.badge(x, y, number)
 
 
 def runs(values: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -21,10 +21,10 @@ from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.transforms import Bbox
 from PIL import Image
 
-from tracecap.evaluation.palette import INK, WHITE, colour_of
+from tracecap.evaluation.palette import INK, MUTED, WHITE, colour_of
 from tracecap.store.atomic import atomic
 
-MARGIN = 16
+MARGIN, COLUMN, GUTTER = 16, 480, 28
 SCALE = 2
 """Pixels to the point."""
 
@@ -42,8 +42,12 @@ class Frame(NamedTuple):
     def bottom(self) -> float:
         return self.top + self.height
 
+    @property
+    def middle(self) -> tuple[float, float]:
+        return self.left + self.width / 2, self.top + self.height / 2
+
     def place(self, shares: np.ndarray) -> np.ndarray:
-        """(..., 2) shares of the frame, as points on the sheet. What is outside goes to the edge."""
+        """(..., 2) shares of the frame, as points on the sheet. Strays go to its edge."""
         return shares.clip(0, 1) * (self.width, self.height) + (self.left, self.top)
 
     def boxes(self, boxes: np.ndarray) -> list[Frame]:
@@ -89,7 +93,7 @@ class Sheet:
 
     def rectangles(self, frames: Iterable[Frame], **style: Any) -> None:
         corners = [[(x, y), (x + w, y), (x + w, y + h), (x, y + h)] for x, y, w, h in frames]
-        style = {"facecolors": "none", "edgecolors": "none", "zorder": 1} | style
+        style = {"facecolors": "none", "edgecolors": "none", "zorder": 1, **style}
         self._axes.add_collection(PolyCollection(corners, **style), autolim=False)
         for each in corners:
             self._reach(*each[2])
@@ -103,6 +107,12 @@ class Sheet:
         """One line, with the middle of its capitals at `y`."""
         self._axes.text(x, y + 0.36 * size, text, size=size, color=colour, zorder=1, **style)
         self._reach(x, y + size / 2)
+
+    def heading(self, left: float, top: float, title: str, detail: str) -> float:
+        """Returns the bottom."""
+        self.text(left, top + 8, title, _TEXT)
+        self.text(left + self.measure(title, _TEXT) + 8, top + 9, detail, 9, MUTED)
+        return top + 20
 
     def measure(self, text: str, size: float) -> float:
         font = FontProperties(size=size)
