@@ -1,0 +1,123 @@
+"""The demo from start to end. Each step shows a command, then calls what that command calls."""
+
+from __future__ import annotations
+
+import shlex
+import textwrap
+from pathlib import Path
+
+import click
+import numpy as np
+from PIL import Image
+
+from tracecap.captioner import Captioner
+from tracecap.demo import project, recipe
+from tracecap.demo.order import OrderRate, measure_order
+from tracecap.evaluation.evaluate import Evaluation
+from tracecap.evaluation.figures import draw_captions
+from tracecap.evaluation.results import Conditions
+from tracecap.evaluation.validation import cider
+from tracecap.model.config import preset
+from tracecap.model.preparation import Request
+from tracecap.model.trainer import train
+from tracecap.pipeline.clusters import Workers
+from tracecap.pipeline.extraction import extract_features
+from tracecap.pipeline.readers.narratives import read_trace
+from tracecap.pipeline.supervision import SupervisionSettings, build_supervision
+from tracecap.store.atomic import write_bytes
+
+FIGURE = "two-traces.png"
+_LINE = 80
+
+
+def run_demo(folder: Path) -> None:
+    project.claim(folder)
+    _make_data(folder)
+    _build_store(folder)
+    _train(folder)
+    order = _evaluate(folder)
+    _caption(folder)
+    _conclude(folder, order)
+
+
+def _make_data(folder: Path) -> None:
+    _heading(
+        f"1. Make {project.TRAIN_COLLAGES} collages to train on and {project.VAL_COLLAGES} to test "
+        "on, from four photographs in scikit-image (see CREDITS.txt). A simulated narrator names "
+        "some of the objects in each, in a random order, and circles them with the pointer."
+    )
+    project.write_data(folder)
+    if not (settings := folder / "tracecap.yaml").exists():  # once there, it is the user's to edit
+        write_bytes(settings, recipe.project_file())
+    click.echo(f"$ cd {shlex.quote(str(folder))}")
+
+
+def _build_store(folder: Path) -> None:
+    store = folder / recipe.STORE
+    _heading("2. Find regions in each collage. The first time, this downloads DETR's weights.")
+    _show(*recipe.EXTRACT)
+    extract_features(store, [folder / project.IMAGES], recipe.DETECTOR, Workers(), max_bad=0)
+
+    _heading("3. Cut the traces into windows, and work out which region each word points at.")
+    _show(*recipe.SUPERVISE)
+    annotations = {split: [str(folder / file)] for split, file in project.NARRATIVES.items()}
+    build_supervision(store, SupervisionSettings(annotations, recipe.TAU), Workers())
+
+
+def _train(folder: Path) -> None:
+    _heading("4. Train a small LoopCAG.")
+    _show(*recipe.TRAIN)
+    config = preset(recipe.PRESET).changed(recipe.CHANGES)
+    train(Request(folder / recipe.STORE, folder / recipe.RUN, recipe.PRESET, config), cider)
+
+
+def _evaluate(folder: Path) -> OrderRate:
+    _heading("5. Caption the test collages along their traces, and score the captions.")
+    _show(*recipe.EVALUATE)
+    evaluation = Evaluation.prepare(folder / recipe.RUN, folder / recipe.STORE, Conditions("val"))
+    result = evaluation.result(meteor=False)
+    click.echo(", ".join(f"{n} {result.scores[n]:.1f}" for n in ("BLEU-4", "ROUGE-L", "CIDEr-D")))
+    return measure_order(result.items)
+
+
+def _caption(folder: Path) -> None:
+    _heading("6. Caption one new picture along two traces.")
+    captioner, panels = Captioner(folder / recipe.RUN), []
+    regions = captioner.regions(folder / project.PICTURE)
+    for name in project.TRACES:
+        _show("caption", project.PICTURE, f"--trace {name}")
+        trace = read_trace(folder / name)
+        caption = captioner.caption(regions, captioner.windows(trace))
+        click.echo(caption.text)
+        panels.append((np.column_stack([trace.x, trace.y, trace.t]), caption))
+    with Image.open(folder / project.PICTURE) as picture:
+        draw_captions(folder / FIGURE, picture, panels, captioner.run.record.tau_ms)
+
+
+def _conclude(folder: Path, order: OrderRate) -> None:
+    _heading(
+        f"{order.rate:.1%} of captions named exactly the traced objects, in the trace's order: "
+        f"{order.followed} of {order.traces} traces over {order.collages} unseen collages. "
+        f"Guessing would give {order.chance:.1%}."
+    )
+    _say(
+        "The test collages put the same four photographs in arrangements that training never saw. "
+        "Pictures, narratives and traces are all simulated: this shows that the trace steers the "
+        "caption, and not how well real photographs are described."
+    )
+    click.echo(f"\nThe two traces and their captions are drawn in {folder / FIGURE}.")
+    click.echo(f"{folder / 'tracecap.yaml'} holds the settings, to go on from here.")
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{textwrap.fill(text, _LINE)}", bold=True)
+
+
+def _say(text: str) -> None:
+    click.echo(textwrap.fill(text, _LINE))
+
+
+def _show(*parts: str) -> None:
+    """A command that can be pasted into a shell, on several lines if it is long."""
+    separator = " " if len(" ".join(("$ tracecap", *parts))) <= _LINE else " \\\n    "
+    click.secho(f"$ tracecap {separator.join(parts)}", fg="cyan")
