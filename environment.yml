@@ -10,8 +10,9 @@ dependencies:
   - torchvision
   - h5py
   - pyarrow
-  - dask
-  - dask-jobqueue
+  # Not `dask`, which brings pandas: every worker would then spend time importing it.
+  - dask-core
+  - distributed
   - click
   - openjdk=11
   - pip

@@ -157,12 +157,13 @@ PRESETS = {
     "loopcag": Config(),
     "loopcag-small": Config(
         model=ModelConfig(width=128, heads=4, feed_forward=256, dropout=0.0),
+        data=DataConfig(min_count=5),
         train=TrainConfig(
-            steps=2000,
-            batch_size=32,
+            steps=3000,
+            batch_size=16,
             learning_rate=2e-3,
             warmup=0.1,
-            validate_every=500,
+            validate_every=1000,
             checkpoint_every=250,
         ),
     ),

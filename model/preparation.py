@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from tracecap.errors import TracecapError
 from tracecap.model.config import Config
 from tracecap.model.corpus import Corpus
+from tracecap.model.loopcag import LoopCAG
 from tracecap.model.matching import check_resumable, identify
 from tracecap.model.run import LOG, RECORD, Record, Run
 from tracecap.model.vocabulary import SPECIAL, Vocabulary
@@ -42,13 +44,13 @@ class Job:
 
 def prepare(request: Request) -> Job:
     """Check all that can be checked. Nothing is written."""
-    store, config, saved = Store(request.store), request.config, _saved_run(request.folder)
+    store, config, saved = Store(request.store), request.config, saved_run(request.folder)
+    vocabulary = _vocabulary(store, config)
     if request.tau is not None:
         tau_ms = milliseconds(request.tau)
     else:
         tau_ms = saved.record.tau_ms if saved else store.output("windows").params["tau_ms"]
     features = store.features(request.features or (saved.record.features.name if saved else None))
-    vocabulary = _vocabulary(store, config)
     corpus = Corpus.open(
         store, "train", features, tau_ms, vocabulary, targets=config.loss.guidance > 0
     )
@@ -68,7 +70,7 @@ def prepare(request: Request) -> Job:
     return Job(run, store, *corpus.hold_out(config.data.holdout))
 
 
-def _saved_run(folder: Path) -> Run | None:
+def saved_run(folder: Path) -> Run | None:
     """The run in `folder`, if it has got as far as a checkpoint and so has something to lose."""
     checkpoints = any(folder.glob("*.safetensors"))
     if (folder / RECORD).exists():
@@ -76,6 +78,13 @@ def _saved_run(folder: Path) -> Run | None:
     if checkpoints or (folder / LOG).exists():
         raise TracecapError(f"{folder} holds other files and is not a run. Name a new folder.")
     return None
+
+
+def checkpoint_bytes(config: Config) -> int:
+    """Roughly what a run takes on disk: weights and two moments, and the best weights."""
+    with torch.device("meta"):
+        model = LoopCAG(config, feature_width=2048, vocabulary_size=10_000)
+    return 4 * 4 * sum(parameter.numel() for parameter in model.parameters())
 
 
 def _vocabulary(store: Store, config: Config) -> Vocabulary:

@@ -28,9 +28,10 @@ _DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.allowed-failures": 10,  # wall-time limits kill workers routinely
     "distributed.scheduler.worker-saturation": 1.0,
-    "distributed.comm.timeouts.connect": "10s",
     "distributed.admin.system-monitor.gil.enabled": False,
     "logging.distributed": "critical",
+    # Dask's default hands every freed tensor back to the kernel, to be faulted in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 _DETECTOR_BYTES = 3 << 30
 
@@ -57,11 +58,10 @@ class Workers:
 @contextmanager
 def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
     import dask
+    from distributed import Client
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_DASK_CONFIG))
-        from distributed import Client
-
         for noisy in ("distributed", "tornado", "dask_jobqueue", "asyncio"):
             logging.getLogger(noisy).setLevel(logging.CRITICAL)
         if workers.scheduler:
@@ -72,14 +72,14 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             target = stack.enter_context(_local(workers.count, for_detector, scratch))
         try:
-            client = Client(target, set_as_default=False)
+            client = Client(target, set_as_default=False, timeout=min(workers.patience, 30))
         except (OSError, ValueError) as error:
             raise TracecapError(f"No Dask scheduler answers at {target}: {error}") from None
         yield stack.enter_context(client)
 
 
 def local_specs(count: int | None, gpus: list[str], most: int) -> list[dict[str, str]]:
-    """The environment of each local worker: one per GPU, each pinned to its own, or one per core."""
+    """Each local worker's environment: one per GPU and pinned to it, or else one per core."""
     if not gpus:
         return [{} for _ in range(count or most)]
     return [{"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} for i in range(count or len(gpus))]
@@ -143,6 +143,20 @@ def _queued(workers: Workers) -> Any:
         cluster.close()
         raise TracecapError(f"The {kind} queue did not take the workers' job: {error}") from None
     return cluster
+
+
+def jobs_have_ended(client: Client) -> bool:
+    """Whether Slurm knows none of the cluster's jobs, so that no worker can come any more."""
+    if type(client.cluster).__name__ != _QUEUES["slurm"]:
+        return False
+    ours = {str(job.job_id) for job in client.cluster.workers.values()}
+    try:
+        listed = subprocess.check_output(
+            ["squeue", "--me", "-h", "-o", "%A"], text=True, timeout=30
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return ours.isdisjoint(listed.split())
 
 
 def _check_options(options: dict[str, Any], queue: Any) -> None:

@@ -12,10 +12,15 @@ from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.clusters import Workers
 from tracecap.pipeline.detectors.extractor import Extractor, resolve
 from tracecap.pipeline.detectors.settings import DetectorSettings
-from tracecap.pipeline.feature_index import Index, publish_features, published_index, receipts_in
-from tracecap.pipeline.photographs import Photograph, gather
+from tracecap.pipeline.feature_index import (
+    Index,
+    failures_in,
+    publish_features,
+    published_index,
+    receipts_in,
+)
+from tracecap.pipeline.photographs import Photograph, gather, worth_trying
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.images import load_image
 from tracecap.pipeline.report import Report
 from tracecap.pipeline.runner import Runner
 from tracecap.pipeline.tasks import Task, shard_name
@@ -24,7 +29,7 @@ from tracecap.store.features import index_rows, write_features
 from tracecap.store.regions import Regions
 from tracecap.store.shards import Receipt, Skip, Tally
 from tracecap.store.tables import Row
-from tracecap.store.writer import SHARDS, Draft, editing, peek
+from tracecap.store.writer import Draft, editing, peek
 
 VERSION = 1
 
@@ -111,11 +116,11 @@ def _plan(
     wanted = gather(folders, known, fingerprints, report)
     if not wanted and not report.counts:
         raise TracecapError("There are no photographs to read. Give --images FOLDER.")
-    receipts = {r.shard.file: r for r in receipts_in(draft.root, f"{SHARDS}/features/{name}")}
+    receipts = receipts_in(draft.root, name)
     rows = _rows_of(draft.root, receipts)
-    failed = {skip.file: file for file, r in receipts.items() for skip in r.tally.skips}
+    failed = failures_in(receipts)
     lacking = [each for _, each in sorted(wanted.items()) if each[:2] not in rows]
-    todo = [each for each in lacking if _worth_trying(each, str(each.path) in failed, report)]
+    todo = [each for each in lacking if worth_trying(each, str(each.path) in failed, report)]
     tasks = [
         Task(
             "features",
@@ -137,17 +142,6 @@ def _plan(
 def _rows_of(root: Path, shards: Iterable[str]) -> dict[tuple[str, str], Row]:
     rows = (row for shard in shards for row in index_rows(root, shard))
     return {(row["image_id"], row["source_digest"]): row for row in rows}
-
-
-def _worth_trying(photograph: Photograph, failed_before: bool, report: Report) -> bool:
-    """An image that failed is opened here first, so that a rerun starts no detector in vain."""
-    try:
-        if failed_before or not photograph.path.is_file():
-            load_image(photograph.path)
-    except BadRecord as bad:
-        report.add(Skip(bad.reason, bad.detail, str(photograph.path)))
-        return False
-    return True
 
 
 def _grouped(todo: list[Photograph], known: Index) -> list[tuple[str, list[Photograph]]]:

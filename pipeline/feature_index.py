@@ -14,7 +14,7 @@ from tracecap.store.manifest import FeatureSet
 from tracecap.store.schemas import INDEX
 from tracecap.store.shards import Receipt, Tally, fault_of, read_receipt, write_shard
 from tracecap.store.tables import Row, read_rows, write_rows
-from tracecap.store.writer import Draft
+from tracecap.store.writer import SHARDS, Draft
 
 Index = dict[str, Row]
 
@@ -31,10 +31,16 @@ def published_index(draft: Draft, name: str) -> Index:
     return {row["image_id"]: row | {"source": ""} for row in rows}
 
 
-def receipts_in(root: Path, folder: str) -> list[Receipt]:
-    """The whole feature shards in a folder, including those of a run that was interrupted."""
-    files = (path.relative_to(root).as_posix() for path in sorted((root / folder).glob("*.h5")))
-    return [receipt for file in files if (receipt := read_receipt(root, file))]
+def receipts_in(root: Path, name: str) -> dict[str, Receipt]:
+    """A feature set's whole shards, including those of a run that was interrupted."""
+    paths = sorted((root / SHARDS / "features" / name).glob("*.h5"))
+    files = (path.relative_to(root).as_posix() for path in paths)
+    return {file: receipt for file in files if (receipt := read_receipt(root, file))}
+
+
+def failures_in(receipts: Mapping[str, Receipt]) -> dict[str, str]:
+    """Each photograph that has failed, and the shard that it was meant for."""
+    return {skip.file: file for file, receipt in receipts.items() for skip in receipt.tally.skips}
 
 
 def publish_features(

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from tracecap.errors import TracecapError
+from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.feature_index import Index
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.images import find_images
+from tracecap.pipeline.readers.images import find_images, load_image
 from tracecap.pipeline.report import Report
 from tracecap.store.image_ids import image_id
 from tracecap.store.shards import Skip
@@ -50,6 +50,17 @@ def gather(
     # Features outlive their photographs, which may be on a disk that is not there now.
     kept = {i: Photograph(i, row["source_digest"], Path(row["source"])) for i, row in known.items()}
     return kept | present
+
+
+def worth_trying(photograph: Photograph, failed_before: bool, report: Report) -> bool:
+    """An image that failed is opened here first, so that a rerun starts no detector in vain."""
+    try:
+        if failed_before or not photograph.path.is_file():
+            load_image(photograph.path)
+    except BadRecord as bad:
+        report.add(Skip(bad.reason, bad.detail, str(photograph.path)))
+        return False
+    return True
 
 
 def _claim(present: dict[str, Photograph], photograph: Photograph) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import pickle
 import queue
 import time
@@ -10,13 +9,14 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 import tracecap
 from tracecap.errors import TracecapError
-from tracecap.pipeline.clusters import Workers, connect
+from tracecap.pipeline.clusters import Workers, connect, jobs_have_ended
 from tracecap.pipeline.remote import entry_point
 from tracecap.pipeline.tasks import Task
 from tracecap.store.shards import Receipt, read_receipt
@@ -25,7 +25,10 @@ from tracecap.store.writer import Draft
 if TYPE_CHECKING:
     from distributed import Client
 
-log = logging.getLogger(__name__)
+_JOBS_ENDED = (
+    "The workers' jobs have all ended: they failed, were cancelled, or ran out of time. Their logs "
+    "say which. Finished shards are kept: the same command goes on from them."
+)
 
 
 class Runner(ExitStack):
@@ -56,7 +59,7 @@ class Runner(ExitStack):
         return receipts
 
     def summary(self) -> str:
-        built = ", ".join(f"{stage} {count}" for stage, count in self.built.items())
+        built = ", ".join(f"{stage} {shards}" for stage, shards in self.built.items())
         return f"Shards written: {built}." if built else "Nothing to do: all is up to date."
 
     def _execute(self, tasks: list[Task]) -> Iterator[Receipt]:
@@ -82,7 +85,7 @@ class Runner(ExitStack):
 
     def _next(self, client: Client, finished: queue.SimpleQueue[Any]) -> Any:
         """The next finished future. Waiting ends in an error if there is nobody to do the work."""
-        alone_since = time.monotonic()
+        alone_since, polls = time.monotonic(), count(1)
         while True:
             try:
                 future = finished.get(timeout=1)
@@ -94,6 +97,8 @@ class Runner(ExitStack):
                     alone_since = time.monotonic()
                 elif time.monotonic() - alone_since > self.workers.patience:
                     raise TracecapError(self._nobody_came()) from None
+                elif next(polls) % 10 == 0 and jobs_have_ended(client):
+                    raise TracecapError(_JOBS_ENDED) from None
 
     def _has_workers(self, client: Client) -> bool:
         try:

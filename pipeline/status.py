@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
-from tracecap.pipeline.feature_index import published_index
-from tracecap.pipeline.photographs import gather
+from tracecap.pipeline.feature_index import failures_in, published_index, receipts_in
+from tracecap.pipeline.photographs import gather, worth_trying
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.report import Report
 from tracecap.pipeline.sources import plan_reading
@@ -96,11 +96,15 @@ def _changed_images(draft: Draft, features: FeatureSet, fingerprints: Fingerprin
         touched = (file for file in files if file.is_file() and fingerprints.touched(file))
         return next((f"{file} has been touched since it was imported" for file in touched), None)
     folders = [folder for folder in map(Path, features.folders) if folder.exists()]
+    report = Report(draft.root, "status")  # never closed, so never written
     try:
-        wanted = gather(folders, known, fingerprints, Report(draft.root, "status"))
+        wanted = gather(folders, known, fingerprints, report)
     except TracecapError as error:
         return str(error)
     held = {(image, row["source_digest"]) for image, row in known.items()}
-    lacking = sum(photograph[:2] not in held for photograph in wanted.values())
-    new = lacking - sum(features.skipped.values())
-    return f"{new:,} images are new or have changed" if new > 0 else None
+    failed = failures_in(receipts_in(draft.root, features.name))
+    lacking = sum(
+        each[:2] not in held and worth_trying(each, str(each.path) in failed, report)
+        for each in wanted.values()
+    )
+    return f"{lacking:,} images are new or have changed" if lacking else None

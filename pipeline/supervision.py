@@ -68,13 +68,21 @@ def build_supervision(root: Path, settings: SupervisionSettings, workers: Worker
     _summarise(draft, settings.tau, features, runner)
 
 
-def plan_supervision(root: Path, settings: SupervisionSettings) -> list[Task]:
-    """Every task that `build_supervision` needs, done or not. It leaves the store untouched."""
+def plan_supervision(root: Path, settings: SupervisionSettings, boxes_pending: bool) -> list[Task]:
+    """Every task that `build_supervision` needs, done or not. It leaves the store untouched.
+
+    With `boxes_pending`, features are about to change, so any shard of targets may have to.
+    """
     draft = peek(root)
     with tempfile.TemporaryDirectory() as scratch:
-        reading = plan_reading(draft, settings.annotations, Fingerprints(draft.root), Path(scratch))
-    features = _features(draft, settings.features)
-    return reading.tasks + _later_tasks(draft.root, reading, milliseconds(settings.tau), features)
+        fingerprints = Fingerprints(draft.root)
+        reading = plan_reading(draft, settings.annotations, fingerprints, Path(scratch))
+    features = None if boxes_pending else _features(draft, settings.features)
+    tasks = reading.tasks + _later_tasks(draft.root, reading, milliseconds(settings.tau), features)
+    if boxes_pending:
+        why = "their images' features may be new (an upper bound)"
+        tasks += [_task(targets, [read], size=0.3 * read.size, why=why) for read in reading.tasks]
+    return tasks
 
 
 def _features(draft: Draft, name: str | None) -> FeatureSet | None:

@@ -16,7 +16,6 @@ from tracecap.store.shards import Tally
 from tracecap.store.tables import Row, joined, read_rows, read_table, write_rows
 
 VERSION = 1
-_POINTS_AT_ONCE = 1 << 14
 
 
 def supervision_matrix(
@@ -26,22 +25,28 @@ def supervision_matrix(
 
     x, y: (P,) raw coordinates. owner: (P,) each point's utterance, or -1. boxes: (N, 4).
     """
-    hits = np.zeros((utterances + 1, len(boxes)), np.float32)  # the last row takes owner -1
-    for start in range(0, len(x), _POINTS_AT_ONCE):
-        some = slice(start, start + _POINTS_AT_ONCE)
-        # An utterance's points come in runs, so summing runs beats a one-hot product.
-        runs = np.flatnonzero(np.diff(owner[some], prepend=-2))
-        inside = _inside(x[some], y[some], boxes)
-        np.add.at(hits, owner[some][runs], np.add.reduceat(inside, runs, 1, np.uint16).T)
-    points = np.bincount(owner + 1, minlength=utterances + 1)[1:, None].astype(np.float32)
-    with np.errstate(invalid="ignore"):
-        return (hits[:-1] / points).astype("<f2")
+    # With the points in order of utterance, each sum is over one run: no one-hot product needed.
+    order = owner.argsort(kind="stable")
+    edges = owner.take(order).searchsorted(np.arange(utterances + 1, dtype=owner.dtype))
+    points = edges[1:] - edges[:-1]
+    spoken = points > 0
+    inside = _inside(x.take(order), y.take(order), boxes)
+    hits = np.add.reduceat(inside, edges[:-1][spoken], axis=1, dtype=np.int32)
+    scores = np.full((utterances, len(boxes)), np.nan, "<f2")
+    scores[spoken] = (hits / points[spoken]).T
+    return scores
 
 
 def _inside(x: np.ndarray, y: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Eq. 5, as (N, P). A point on an edge is outside."""
     x1, y1, x2, y2 = boxes.T[:, :, None]
-    return (x1 < x) & (x < x2) & (y1 < y) & (y < y2)
+    with np.errstate():  # which also restores the buffer's size
+        np.setbufsize(64)  # or numpy copies the broadcast edges into its buffer first
+        inside = x1 < x
+        inside &= x < x2
+        inside &= y1 < y
+        inside &= y < y2
+    return inside
 
 
 def build(out: Path, narratives: Path, alignment: Path, *, root: Path, index: Path) -> Tally:

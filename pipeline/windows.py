@@ -40,7 +40,8 @@ def window_sentences(t: np.ndarray, point_sentence: np.ndarray, tau_ms: int) -> 
     """(M,): the sentence that owns most of a window's points; tie: the earlier; none: -1."""
     if len(t) == 0:
         return np.empty(0, np.int32)
-    points = np.diff(_window_edges(t, tau_ms))
+    edges = _window_edges(t, tau_ms)
+    points = edges[1:] - edges[:-1]
     columns = int(point_sentence.max()) + 2  # column 0 is for points outside the speech
     cell = np.arange(1, len(points) * columns + 1, columns).repeat(points) + point_sentence
     votes = np.bincount(cell, minlength=len(points) * columns).reshape(-1, columns)

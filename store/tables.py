@@ -67,7 +67,7 @@ def from_arrow(column: pa.Array) -> list[Any]:
         return column.to_pylist()
     values = column.values
     flat = values.to_pylist() if pa.types.is_string(values.type) else values.to_numpy()
-    return [flat[start:stop] for start, stop in pairwise(column.offsets.to_pylist())]
+    return [flat[start:stop] for start, stop in pairwise(column.offsets.to_numpy().tolist())]
 
 
 def _to_arrow(values: list[Any], kind: pa.DataType) -> pa.Array:

@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import made
 import pytest
 from hypothesis import settings
 
@@ -27,3 +28,55 @@ def require():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program} on PATH")
 
     return check
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    """No test picks up a developer's tracecap.yaml, or leaves files in the checkout."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """60 training images in three files, 10 validation images, and their features."""
+    folder = tmp_path_factory.mktemp("corpus")
+    for part in range(3):
+        made.write_narratives(folder / f"train-{part}.jsonl", range(20 * part, 20 * part + 20))
+    made.write_narratives(folder / "val.jsonl", range(60, 70))
+    made.write_features(folder / "features.tsv", range(70))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def annotations(corpus):
+    return [f"--annotations=train={corpus}/train-*.jsonl", f"--annotations=val={corpus}/val.jsonl"]
+
+
+@pytest.fixture(scope="session")
+def built(corpus, annotations, tmp_path_factory):
+    """The corpus's store. Tests that change it take `store`, a copy."""
+    root = tmp_path_factory.mktemp("built") / "store"
+    made.stage("import-features", corpus / "features.tsv", "--store", root)
+    made.stage("build-supervision", "--store", root, *annotations)
+    return root
+
+
+@pytest.fixture
+def store(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "store")
+
+
+@pytest.fixture(scope="session")
+def trained(built, tmp_path_factory):
+    """A run that has learnt the corpus's task."""
+    run = tmp_path_factory.mktemp("trained") / "run"
+    settings = ["--steps=700", "--set=model.dropout=0", "--set=train.learning_rate=5e-3"]
+    made.tracecap("train", "--store", built, "--run", run, *made.TINY, *settings)
+    return run
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    from checkpoints import tiny_faster_rcnn
+
+    return made.detector_flags(tiny_faster_rcnn(tmp_path_factory.mktemp("detector")))

@@ -1,0 +1,37 @@
+# Each target builds .venv/ if it is missing: with conda if there is one (detectron2 and Java
+# come with it), or else with venv and pip.
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# mypy and import-linter find a package by its folder's name, and the checkout's may be anything.
+LINKED := .venv/linked
+
+.PHONY: demo test lint install
+
+demo: install
+	"$(BIN)/tracecap" demo demo-output
+
+test: lint
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist worksteal
+
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	mkdir -p $(LINKED) && ln -sfn ../.. $(LINKED)/tracecap
+	cd $(LINKED) && "$(BIN)/mypy" --config-file tracecap/pyproject.toml tracecap
+	cd $(LINKED) && "$(BIN)/lint-imports" --config tracecap/pyproject.toml --no-cache
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml .venv/created
+	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/created: environment.yml
+	rm -rf .venv
+ifeq ($(CONDA),)
+	$(PYTHON) -m venv .venv
+else
+	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file environment.yml
+endif
+	touch $@

@@ -1,0 +1,40 @@
+"""An experiment, as a workflow describes it: the rows of one table."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import msgspec
+
+Some = msgspec.Meta(min_length=1)
+
+
+class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    run: str
+    """The run's folder, less `-seedN`. Rows may share one."""
+    set: dict[str, Any] = {}
+    evaluate: dict[str, Any] = {}
+    """Flags of `evaluate`."""
+    paper: dict[str, float] = {}
+    """Published figures, shown in columns of their own."""
+    against: str | None = None
+    """The name of another row, for a paired comparison."""
+
+
+class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    table: str
+    """The Markdown file to write."""
+    columns: Annotated[list[str], Some]
+    rows: Annotated[list[Row], Some]
+    seeds: Annotated[list[int], Some] = msgspec.field(default_factory=lambda: [0])
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        names = [row.name for row in self.rows]
+        for row in self.rows:
+            if row.against not in (None, *names):
+                raise ValueError(
+                    f"'{row.name}' is compared against '{row.against}', which is no row"
+                )
