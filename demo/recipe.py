@@ -18,6 +18,7 @@ CHANGES = {
     # Every collage holds the same objects, so the words' loss alone barely hints that the trace
     # picks a region. Strong guidance teaches that within a few hundred steps.
     "loss.guidance": 10,
+    "train.batch_size": 32,
     "train.learning_rate": 0.003,
     "train.steps": 1500,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import textwrap
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 
 from tracecap.captioner import Captioner
 from tracecap.demo import project, recipe
+from tracecap.demo.anchors import anchored
 from tracecap.demo.order import OrderRate, measure_order
 from tracecap.evaluation.evaluate import Evaluation
 from tracecap.evaluation.figures import draw_captions
@@ -87,11 +89,14 @@ def _caption(folder: Path) -> None:
     for name in project.TRACES:
         _show("caption", project.PICTURE, f"--trace {name}")
         trace = read_trace(folder / name)
-        caption = captioner.caption(regions, captioner.windows(trace))
+        windows = captioner.windows(trace)
+        caption = captioner.caption(regions, windows)
         click.echo(caption.text)
-        panels.append((np.column_stack([trace.x, trace.y, trace.t]), caption))
-    with Image.open(folder / project.PICTURE) as picture:
-        draw_captions(folder / FIGURE, picture, panels, captioner.run.record.tau_ms)
+        panels.append((np.column_stack([trace.x, trace.y, trace.t]), anchored(caption, windows)))
+    # Drawn aside, so that a figure that has not changed is not written again.
+    with Image.open(folder / project.PICTURE) as picture, TemporaryDirectory() as scratch:
+        draw_captions(drawn := Path(scratch, FIGURE), picture, panels, captioner.run.record.tau_ms)
+        write_bytes(folder / FIGURE, drawn.read_bytes())
 
 
 def _conclude(folder: Path, order: OrderRate) -> None:
@@ -102,7 +107,7 @@ def _conclude(folder: Path, order: OrderRate) -> None:
     )
     _say(
         "The test collages put the same four photographs in arrangements that training never saw. "
-        "Pictures, narratives and traces are all simulated: this shows that the trace steers the "
+        "Pictures, narratives and traces are all simulated: this tests whether a trace steers the "
         "caption, and not how well real photographs are described."
     )
     click.echo(f"\nThe two traces and their captions are drawn in {folder / FIGURE}.")
