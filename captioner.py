@@ -1,4 +1,4 @@
-"""Captioning a raw photograph: the pipeline's own extractor and windows, joined to a run's model."""
+"""Captioning a raw photograph: the pipeline's own extractor and windows, and a run's model."""
 
 from __future__ import annotations
 

@@ -63,7 +63,7 @@ workers = stacked(
     click.option(
         "--workers",
         type=click.IntRange(0),
-        help="Worker processes or cluster jobs; 0 works in this process.  [default: one per GPU or core]",
+        help="Processes or cluster jobs; 0 works in this process.  [default: one per GPU or core]",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler's workers."),
     click.option(

@@ -7,8 +7,6 @@ from typing import Any
 
 import click
 
-_DETAILS = ("items", "tau", "step")  # numbers in a document of scores that are not scores
-
 
 def print_columns(rows: Sequence[Sequence[object]], align: str) -> None:
     """`align` has a < or > for each column."""
@@ -26,7 +24,7 @@ def print_scores(scores: dict[str, Any]) -> None:
     for name, value in scores.items():
         if name in scores["skipped"]:
             rows.append((name, "-", f"skipped: {scores['skipped'][name]}"))
-        elif isinstance(value, float) and name not in _DETAILS:
+        elif isinstance(value, float) and name != "tau":
             low, high = scores.get("intervals", {}).get(name, (None, None))
             rows.append(
                 (name, f"{value:.2f}", "" if low is None else f"95%: {low:.2f} to {high:.2f}")

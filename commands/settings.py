@@ -1,4 +1,4 @@
-"""Settings from YAML. A key is a flag's name; in a command's section, it is for that command alone."""
+"""Settings from YAML. A key is a flag's name, at the top level or in one command's section."""
 
 from __future__ import annotations
 

@@ -13,7 +13,6 @@ from PIL import Image
 
 from tracecap.captioner import Captioner
 from tracecap.demo import project, recipe
-from tracecap.demo.anchors import anchored
 from tracecap.demo.order import OrderRate, measure_order
 from tracecap.evaluation.evaluate import Evaluation
 from tracecap.evaluation.figures import draw_captions
@@ -92,7 +91,7 @@ def _caption(folder: Path) -> None:
         windows = captioner.windows(trace)
         caption = captioner.caption(regions, windows)
         click.echo(caption.text)
-        panels.append((np.column_stack([trace.x, trace.y, trace.t]), anchored(caption, windows)))
+        panels.append((np.column_stack([trace.x, trace.y, trace.t]), caption))
     # Drawn aside, so that a figure that has not changed is not written again.
     with Image.open(folder / project.PICTURE) as picture, TemporaryDirectory() as scratch:
         draw_captions(drawn := Path(scratch, FIGURE), picture, panels, captioner.run.record.tau_ms)

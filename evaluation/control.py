@@ -17,7 +17,7 @@ POINTED_AT = 0.5
 
 
 def order_following(caption: str, reference: str) -> float:
-    """Of the pairs of content words in both texts, the share that the caption has in the same order.
+    """Of the pairs of content words in both texts, the share that come in the same order.
 
     The reference was spoken while the trace was drawn, so its order is the trace's. Chance is 0.5.
     A word counts where it first occurs. NaN if fewer than two words are shared.

@@ -22,7 +22,6 @@ from tracecap.store.atomic import write_bytes
 
 _EXAMPLES = 6
 _THUMBNAIL = 400  # pixels: twice what is shown, for dense screens
-_DETAILS = ("items", "tau", "step")  # numbers in a document of scores that are not scores
 _MEANINGS = {
     "ROUGE-1-F1-unclipped": "Counts repeated words; not the standard measure.",
     "length-error": "Tokens off the reference's length. Lower is better.",
@@ -71,7 +70,7 @@ def _template() -> jinja2.Template:
 def _measures(scores: dict[str, Any]) -> list[dict[str, Any]]:
     measures = []
     for name, value in scores.items():
-        if isinstance(value, float) and name not in _DETAILS:
+        if isinstance(value, float) and name != "tau":
             low, high = scores["intervals"].get(name, (None, None))
             meaning = _MEANINGS.get(name)
             measures.append(

@@ -77,7 +77,9 @@ def compare(a: Result, b: Result) -> dict[str, dict[str, float | None]]:
             np.array([s[key]["scores"][name] for key in first], float) for s in (first, second)
         ]
         if not np.isnan(values[0] + values[1]).all():
-            numbers = {"a": a.scores[name], "b": b.scores[name]} | vars(paired(*values, images))
+            numbers = {"a": a.scores[name], "b": b.scores[name]} | vars(
+                paired(values[0], values[1], images)
+            )
             comparison[name] = {key: finite(value) for key, value in numbers.items()}
     return {name: comparison[name] for name in a.items[0]["scores"] if name in comparison}
 

@@ -46,7 +46,8 @@ def markdown(experiment: Experiment, folders: Sequence[Sequence[Path]]) -> str:
     first = results[rows[0].name][0].scores
     method = (
         f"{'The mean of seeds' if len(experiment.seeds) > 1 else 'Seed'} {seeds}, on "
-        f"{first['items']:,} narratives of `{first['split']}`, with the {first['tokenizer']} tokenizer."
+        f"{first['items']:,} narratives of `{first['split']}`, with the {first['tokenizer']} "
+        "tokenizer."
     )
     return f"## {experiment.title}\n\n{table}\n\n{method} {experiment.note}".strip() + "\n"
 
@@ -65,7 +66,7 @@ def _mean(results: list[Result], name: str) -> str:
 
 
 def _change(before: list[Result], after: list[Result]) -> str:
-    """Paired by narrative, after averaging over seeds: it covers the choice of images, not of seeds."""
+    """Paired by narrative, seeds averaged: it covers the choice of images, not of seeds."""
     keys = list(before[0].by_key())
 
     def values(results: list[Result]) -> np.ndarray:

@@ -70,7 +70,7 @@ class Corpus:
         return replace(self, narratives=self.narratives[chosen])
 
     def hold_out(self, share: float) -> tuple[Corpus, Corpus]:
-        """The rest, and the narratives of a share of the images. Which ones depends on ids alone."""
+        """The rest, and the narratives of a share of the images, chosen by their ids alone."""
         images = np.unique(self.narratives["image"]).tolist()
         images.sort(key=lambda image: bytes_digest(self.image_ids[image].encode()))
         count = min(_MOST_HELD_OUT, round(share * len(images)), len(images) - 1)

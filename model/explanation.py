@@ -25,7 +25,7 @@ class Word:
     box: tuple[float, float, float, float]
     """The region that it attended to most."""
     window: int | None
-    """The trace window that it attended to most."""
+    """Where along the trace it belongs; see `place_words`."""
 
     @property
     def is_content(self) -> bool:
@@ -69,19 +69,32 @@ def caption_one(
         return batch.map(lambda tensor: tensor.to(generator.device))
 
     [tokens] = search(model, batch_of([]).scene, config.decode, config.data.max_tokens, generator)
-    attention = model(batch_of(tokens), attention=True).attention[0].cpu()
-    on_regions, on_windows = attention.split([len(regions.boxes), len(windows)], dim=1)
-    texts = vocabulary.words(tokens)
+    attention = model(batch_of(tokens), attention=True).attention[0, :-1, : len(regions.boxes)]
+    boxes, texts = regions.boxes[attention.argmax(-1).tolist()], vocabulary.words(tokens)
+    places = place_words(boxes, vocabulary.content[tokens], windows) if len(windows) else None
     return Caption(
         [
-            Word(
-                text,
-                sentence=texts[:position].count("."),
-                box=tuple(
-                    regions.boxes[on_regions[position].argmax()].astype(float).round(4).tolist()
-                ),
-                window=int(on_windows[position].argmax()) if len(windows) else None,
+            Word(text, texts[:i].count("."), tuple(box), places[i] if places else None)
+            for i, (text, box) in enumerate(
+                zip(texts, boxes.astype(float).round(4).tolist(), strict=True)
             )
-            for position, text in enumerate(texts)
         ]
     )
+
+
+def place_words(boxes: np.ndarray, content: np.ndarray, windows: np.ndarray) -> list[int]:
+    """Each word's window, never going back. boxes: (T, 4). content: (T,). windows: (M, 5).
+
+    No loss trains attention to windows, and it lands anywhere. Guidance does train attention to
+    regions, so a content word goes where the trace is in its region. The rest keep an even pace.
+    """
+    centres = (windows[:, :2] + windows[:, 2:4]) / 2
+    inside = ((boxes[:, None, :2] < centres) & (centres < boxes[:, None, 2:])).all(-1)
+    spoken, drawn = ((np.arange(count) + 0.5) / count for count in inside.shape)
+    fit = (inside & content[:, None]) - np.abs(spoken[:, None] - drawn)
+    for word in range(1, len(fit)):  # the best total with this word at each window
+        fit[word] += np.maximum.accumulate(fit[word - 1])
+    places = [len(windows) - 1]
+    for totals in fit[::-1]:
+        places.append(int(totals[: places[-1] + 1].argmax()))
+    return places[:0:-1]

@@ -55,7 +55,7 @@ class SelfAttention(nn.Module):
         return self.out(join_heads(mixed))
 
     def step(self, x: Tensor, cache: Tensor) -> Tensor:
-        """One new token. x: (B, K, D). cache: (t, B·K, 2, H, d), whose last position is filled here."""
+        """One new token. x: (B, K, D). cache: (t, B·K, 2, H, d); its last position is filled."""
         qkv = self.qkv(self.norm(x)).view(-1, 3, *cache.shape[3:])
         cache[-1] = qkv[:, 1:]
         k, v = cache.permute(2, 1, 3, 0, 4)

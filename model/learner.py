@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,7 +49,7 @@ class Learner:
         if config.compile:
             self.objective.compile(dynamic=True)
         self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in self.parameters.values() if p.ndim > 1]},
             {"params": [p for p in self.parameters.values() if p.ndim == 1], "weight_decay": 0.0},
         ]

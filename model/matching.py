@@ -34,7 +34,7 @@ def features_for(run: Run, store: Store) -> FeatureSet:
     if features is None:
         others = ", ".join(each.name for each in store.manifest.features) or "none"
         raise TracecapError(
-            f"{run.folder} was trained on the features {wanted.name}, and {store.root} has {others}."
+            f"{run.folder} was trained on the features {wanted.name}; {store.root} has {others}."
         )
     sources = _sources(store, features) if features.imported else {}
     for image, digest in wanted.probes.items():

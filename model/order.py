@@ -39,19 +39,16 @@ class TrainingOrder:
 
     def __init__(self, narratives: np.ndarray, size: int, seed: int) -> None:
         self._batches_of = partial(epoch_batches, narratives, size, seed)
-        self._rewind()
+        self._start, self._epoch, self._batches = 0, 0, self._batches_of(0)
 
     def __getitem__(self, step: int) -> np.ndarray:
         if step < self._start:
-            self._rewind()
+            self._start, self._epoch, self._batches = 0, 0, self._batches_of(0)
         # Epochs differ by a few batches, as their pools do, so they are walked and not counted.
         while step >= self._start + len(self._batches):
             self._start, self._epoch = self._start + len(self._batches), self._epoch + 1
             self._batches = self._batches_of(self._epoch)
         return self._batches[step - self._start]
-
-    def _rewind(self) -> None:
-        self._start, self._epoch, self._batches = 0, 0, self._batches_of(0)
 
 
 def _by_length(narratives: np.ndarray, members: np.ndarray, size: int) -> list[np.ndarray]:

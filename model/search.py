@@ -1,4 +1,4 @@
-"""The one search: greedy, beam or sampling, batched, for any model that decodes a token at a time."""
+"""The one search: greedy, beam or sampling, for any model that decodes a token at a time."""
 
 from __future__ import annotations
 

@@ -15,11 +15,11 @@ STOP_WORDS = frozenset(
     """
     a about above after again all along also am an and another any are around as at be been behind
     being below beside besides between both but by can could do does each few for from had has have
-    having he her here hers him his how i i'm if in inside into is it it's its like many may me might
-    more most my near next no not of off on one only onto or other our out over own same seems she
-    so some something such than that the their them then there there's these they this those through
-    to too under up upon us very was we were what where which while who whom will with would you
-    back background bottom center centre corner foreground front image left middle observe photo
+    having he her here hers him his how i i'm if in inside into is it it's its like many may me
+    might more most my near next no not of off on one only onto or other our out over own same seems
+    she so some something such than that the their them then there there's these they this those
+    through to too under up upon us very was we were what where which while who whom will with would
+    you back background bottom center centre corner foreground front image left middle observe photo
     picture right see seen side top visible
     """.split()  # noqa: SIM905
 )

@@ -4,26 +4,20 @@ from __future__ import annotations
 
 import logging
 import os
+import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
-from tracecap.errors import TracecapError, nearest
+from tracecap.errors import TracecapError
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_QUEUES = {
-    "slurm": "SLURMCluster",
-    "pbs": "PBSCluster",
-    "lsf": "LSFCluster",
-    "sge": "SGECluster",
-    "htcondor": "HTCondorCluster",
-}
 _DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.allowed-failures": 10,  # wall-time limits kill workers routinely
@@ -67,10 +61,13 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
         if workers.scheduler:
             target = workers.scheduler
         elif workers.cluster:
-            target = stack.enter_context(_queued(workers))
+            from tracecap.pipeline.queues import queued_cluster
+
+            target = stack.enter_context(queued_cluster(workers.cluster, workers.count))
         else:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-            target = stack.enter_context(_local(workers.count, for_detector, scratch))
+            with _interrupts_held():
+                target = stack.enter_context(_local(workers.count, for_detector, scratch))
         try:
             client = Client(target, set_as_default=False, timeout=min(workers.patience, 30))
         except (OSError, ValueError) as error:
@@ -96,6 +93,17 @@ def visible_gpus() -> list[str]:
         return []
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started within inherit a blocked SIGINT, and leave Ctrl-C to this process."""
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _local(count: int | None, for_detector: bool, scratch: str) -> Any:
     from dask.system import CPU_COUNT
     from distributed import Nanny, Scheduler, SpecCluster
@@ -114,57 +122,3 @@ def _local(count: int | None, for_detector: bool, scratch: str) -> Any:
             for number, environment in enumerate(environments)
         },
     )
-
-
-def _queued(workers: Workers) -> Any:
-    """One single-threaded worker per core of a job; a job that asks for one GPU is pinned to it."""
-    import dask_jobqueue
-
-    options = dict(workers.cluster)
-    kind, jobs = options.pop("kind", "slurm"), options.pop("jobs", 1)
-    if kind not in _QUEUES:
-        raise TracecapError(f"cluster.kind: '{kind}' is unknown. {nearest(str(kind), _QUEUES)}")
-    queue = getattr(dask_jobqueue, _QUEUES[kind])
-    _check_options(options, queue)
-    defaults = {"cores": 1, "memory": "4GB", "python": sys.executable, "job_name": "tracecap"}
-    options = defaults | options
-    options.setdefault("processes", options["cores"])
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    options["scheduler_options"] = scheduler | options.get("scheduler_options", {})
-    try:
-        cluster = queue(**options)
-    except (ValueError, TypeError, RuntimeError, OSError) as error:
-        raise TracecapError(f"The `cluster:` block is not usable: {error}") from None
-    try:
-        cluster.scale(jobs=workers.count or jobs)
-        cluster.sync(cluster._correct_state)  # submits now, so that a refusal is seen at once
-    except (RuntimeError, OSError) as error:
-        cluster.workers.clear()
-        cluster.close()
-        raise TracecapError(f"The {kind} queue did not take the workers' job: {error}") from None
-    return cluster
-
-
-def jobs_have_ended(client: Client) -> bool:
-    """Whether Slurm knows none of the cluster's jobs, so that no worker can come any more."""
-    if type(client.cluster).__name__ != _QUEUES["slurm"]:
-        return False
-    ours = {str(job.job_id) for job in client.cluster.workers.values()}
-    try:
-        listed = subprocess.check_output(
-            ["squeue", "--me", "-h", "-o", "%A"], text=True, timeout=30
-        )
-    except (OSError, subprocess.SubprocessError):
-        return False
-    return ours.isdisjoint(listed.split())
-
-
-def _check_options(options: dict[str, Any], queue: Any) -> None:
-    import inspect
-
-    classes = (*queue.__mro__, *queue.job_cls.__mro__)
-    ours = (each for each in classes if each.__module__.startswith("dask_jobqueue"))
-    known = {name for each in ours for name in inspect.signature(each.__init__).parameters}
-    known = (known | {"kind", "jobs"}) - {"self", "job_kwargs", "base_class_kwargs"}
-    for name in options.keys() - known:
-        raise TracecapError(f"cluster.{name} is not a setting. {nearest(name, known)}")

@@ -63,7 +63,7 @@ def extract_features(
         for receipt in new.values():
             plan.report.merge(receipt.tally)
         rows = plan.rows | _rows_of(draft.root, new)
-        index = {
+        index: Index = {
             image: rows[image, digest] | {"source": str(path) if path.name else ""}
             for image, digest, path in plan.wanted.values()
             if (image, digest) in rows

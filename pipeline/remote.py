@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tracecap.errors import TracecapError
+from tracecap.store.shards import read_receipt
 from tracecap.store.writer import OWNER
 
 Outcome = tuple[str | None, bytes]
@@ -50,7 +51,8 @@ def run_job(job: bytes, worker: str) -> Outcome:
     if _owner_of(root) != owner:
         return f"{worker} cannot see the store {root}. Put it on a shared file system.", b""
     try:
-        return None, pickle.dumps(task.run(root))
+        # Dask runs a finished task again if the worker that held its result has died.
+        return None, pickle.dumps(read_receipt(root, task.file) or task.run(root))
     except TracecapError as error:
         return str(error), b""
     except OSError as error:

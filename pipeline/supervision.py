@@ -126,7 +126,7 @@ def _task(
     why: str = "the narratives are new or have changed",
     **arguments: Any,
 ) -> Task:
-    """`key` is all that determines the shard, besides the stage's version and the shards it reads."""
+    """`key` is all that determines the shard, besides the stage's version and its inputs."""
     name, files = stage.__name__.rpartition(".")[2], tuple(task.file for task in after)
     file = shard_name(name, stage.VERSION, files, key)
     return Task(name, file, stage.build, files, arguments, why, size)

@@ -37,7 +37,7 @@ def write_features(path: Path, images: Iterable[tuple[str, str, Regions]]) -> in
     """Write (image id, fingerprint of its source, regions) triples, and return their number."""
     ids, sources, boxes, width = [], [], [], 0
     # A contiguous dataset needs its size in advance, so the features wait in a spool.
-    with SpooledTemporaryFile(8 * _BLOCK_BYTES, dir=path.parent) as spool:
+    with SpooledTemporaryFile(8 * _BLOCK_BYTES, dir=str(path.parent)) as spool:
         for image_id, source, regions in images:
             ids.append(image_id)
             sources.append(source)

@@ -22,7 +22,7 @@ from tracecap.store.writer import SHARDS, Draft, editing
 
 
 def verify(store: Store) -> dict[str, str]:
-    """What is wrong with each shard that fails its checksum. Each is marked, so a rerun mends it."""
+    """What is wrong with each damaged shard. Each is marked, so that a rerun mends it."""
 
     def check(shard: Shard) -> str | None:
         fault = fault_of(store.root, shard, thorough=True)
@@ -86,9 +86,9 @@ def _unused(draft: Draft, dropped: Sequence[str]) -> Iterator[Path]:
     kept |= set(_unfinished_extractions(draft, dropped, kept))
     stems = {path.with_suffix("") for path in kept}
     for path in sorted((draft.root / SHARDS).rglob("*")):
-        if path.suffix in (".h5", ".parquet", ".receipt", ".damaged"):
-            if path.with_suffix("") not in stems:
-                yield path
+        ours = path.suffix in (".h5", ".parquet", ".receipt", ".damaged")
+        if ours and path.with_suffix("") not in stems:
+            yield path
 
 
 def _unfinished_extractions(draft: Draft, dropped: Sequence[str], named: set[Path]) -> list[Path]:

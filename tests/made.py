@@ -2,9 +2,11 @@
 
 import base64
 import json
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +107,9 @@ def as_json(*arguments, code=0):
 
 def start(*arguments, **options):
     """Start a command in a process group of its own, as a shell would."""
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "preexec_fn": heed} | options
     command = [sys.executable, "-m", "tracecap.cli", *map(str, arguments)]
     return subprocess.Popen(command, text=True, start_new_session=True, **options)
 

@@ -15,13 +15,11 @@ from tracecap.commands.group import tracecap
 from tracecap.commands.runs import training_request
 from tracecap.commands.stages import detector_settings, supervision_settings
 from tracecap.demo import project, recipe
-from tracecap.demo.anchors import anchored
 from tracecap.demo.collages import CELL, HEIGHT, PHOTOGRAPHS, WIDTH, as_jpeg, make_collages
 from tracecap.demo.narration import narrate, random_route
 from tracecap.demo.order import measure_order, objects_named
 from tracecap.errors import TracecapError
 from tracecap.model.config import preset
-from tracecap.model.explanation import Caption, Word
 from tracecap.pipeline.readers.narratives import parse_narrative, read_trace
 
 
@@ -113,16 +111,6 @@ def test_the_rate_and_its_chance_level_on_a_worked_example():
     assert (order.collages, order.traces, order.followed) == (2, 3, 2)
     assert order.rate == pytest.approx(2 / 3)
     assert order.chance == pytest.approx((1 / 12 + 1 / 12 + 1 / 24) / 3)
-
-
-def test_a_content_word_is_anchored_where_the_trace_crosses_its_region():
-    left, right, above = (0, 0.5, 0.5, 1), (0.5, 0.5, 1, 1), (0, 0, 1, 0.5)
-    words = [("a", left), ("cat", left), ("cup", right), ("motorcycle", above)]
-    caption = Caption([Word(text, 0, box, window=0) for text, box in words])
-    windows = np.array([[x, 0.7, x + 0.1, 0.8, 0.01] for x in (0.1, 0.2, 0.3, 0.7)])
-    found = anchored(caption, windows)
-    assert [word.window for word in found.words] == [None, 1, 3, None]
-    assert found.text == caption.text
 
 
 def test_writing_again_touches_no_file(tmp_path, small):

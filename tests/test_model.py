@@ -11,6 +11,7 @@ from tracecap.errors import TracecapError
 from tracecap.model.config import LossConfig, preset
 from tracecap.model.contrast import contrastive_loss
 from tracecap.model.criterion import Criterion
+from tracecap.model.explanation import place_words
 from tracecap.model.guidance import guidance_loss
 from tracecap.model.layers import CrossAttention, join_heads
 from tracecap.model.samples import Sample
@@ -43,7 +44,7 @@ def test_bad_settings(setting, complaint):
 
 
 def test_eq_6_on_paper():
-    """Two regions standardise to ±1. The window, the padded region and the stop word are ignored."""
+    """Two regions standardise to ±1. The window, the padding and the stop word are ignored."""
     attention = torch.tensor([[[0.6, 0.1, 0.0, 0.3], [0.1, 0.2, 0.0, 0.7]]])
     scores = torch.tensor([[[1.0, 0.5, 0.0], [1.0, 1.0, 0.0]]])
     loss = guidance_loss(
@@ -138,3 +139,10 @@ def test_text_from_tokens():
         detokenize(["i", "see", "a", "cat", ",", "i", "think", ".", "it", "sits"])
         == "I see a cat, I think. It sits"
     )
+
+
+def test_words_are_placed_where_the_trace_is_in_their_region():
+    left, right = [0, 0, 0.5, 1], [0.5, 0, 1, 1]
+    windows = np.array([[x, 0.5, x, 0.5, 0] for x in (0.2, *[0.8] * 11)])
+    boxes, content = np.array([right, left, left, right]), np.array([False, True, False, True])
+    assert place_words(boxes, content, windows) == [0, 0, 7, 10]

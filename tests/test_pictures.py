@@ -12,8 +12,6 @@ import matplotlib
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image, ImageColor
 
 from tracecap.commands import pictures
@@ -86,23 +84,13 @@ def attending(*windows_of_sentences):
     ("windows_of_sentences", "expected"),
     [
         (([0, 1], [2, 5]), [0, 0, 1, 1, 1, 1]),
-        (([0, 1, 1, 5], [0, 2, 2, 3]), [0, 0, 1, 1, 1, 1]),  # strays are outvoted
         (([0], [5]), [0, 0, 0, 1, 1, 1]),  # a gap is shared
-        (([5], [5], [5]), [0, 0, 0, 1, 1, 2]),  # none goes without
         (([None], [None]), [-1] * 6),
         ((), [-1] * 6),
     ],
 )
 def test_stretches(windows_of_sentences, expected):
     assert stretches(attending(*windows_of_sentences), 6).tolist() == expected
-
-
-@given(st.integers(1, 12), st.lists(st.lists(st.integers(0, 11), min_size=1), min_size=1))
-def test_stretches_keep_order_and_serve_as_many_sentences_as_fit(windows, votes):
-    found = stretches(attending(*([w % windows for w in each] for each in votes)), windows)
-    assert len(found) == windows and found[0] == 0
-    assert set(np.diff(found)) <= {0, 1}
-    assert found[-1] == min(windows, len(votes)) - 1
 
 
 def test_trace_caption_and_regions_share_colours(tmp_path):

@@ -1,0 +1,70 @@
+"""A store at the paper's size, made on the spot by the real stages, without Dask or a network.
+
+The features and words are random. Lengths follow the replay corpus's, or are its own if given.
+"""
+
+import base64
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from tracecap.pipeline.clusters import Workers
+from tracecap.pipeline.importing import ImportSettings, import_features
+from tracecap.pipeline.supervision import SupervisionSettings, build_supervision
+
+REGIONS, WIDTH, WORDS = 100, 2048, 10_000
+IN_THIS_PROCESS = Workers(count=0)
+
+
+def make_store(folder: Path, images: int, replay: Path | None = None) -> Path:
+    rng, store = np.random.default_rng(0), folder / "store"
+    lines = _replayed(replay, images) if replay else _invented(rng, images)
+    (folder / "train.jsonl").write_text("".join(lines))
+    arrays = folder / "features.tsv"
+    with arrays.open("w") as file:
+        for image in dict.fromkeys(json.loads(line)["image_id"] for line in lines):
+            boxes = np.sort(rng.random((REGIONS, 2, 2), np.float32) * 500, axis=1)
+            features = rng.random((REGIONS, WIDTH), np.float32)
+            cells = [base64.b64encode(array.tobytes()).decode() for array in (boxes, features)]
+            print(image, 500, 500, REGIONS, *cells, sep="\t", file=file)
+    logging.getLogger("tracecap").setLevel(logging.ERROR)
+    import_features(store, ImportSettings([arrays]), IN_THIS_PROCESS)
+    arrays.unlink()
+    annotations = {"train": [str(folder / "train.jsonl")]}
+    build_supervision(store, SupervisionSettings(annotations), IN_THIS_PROCESS)
+    return store
+
+
+def _replayed(replay: Path, images: int) -> list[str]:
+    lines, seen = [], set()
+    with (replay / "train.jsonl").open() as file:
+        for line in file:
+            seen.add(json.loads(line)["image_id"])
+            if len(seen) > images:
+                break
+            lines.append(line)
+    return lines
+
+
+def _invented(rng: np.random.Generator, images: int, each: int = 8) -> list[str]:
+    lines = []
+    for number in range(images * each):
+        length = int(np.clip(rng.lognormal(np.log(38), 0.42), 5, 200))
+        words = [f"w{word}" for word in rng.integers(WORDS, size=length)]
+        words[12::13] = [f"{word}." for word in words[12::13]]
+        pace = rng.uniform(0.42, 0.54)
+        times = np.arange(0, length * pace, 0.2)
+        xy = rng.random((len(times), 2)).tolist()
+        record = {
+            "image_id": str(number // each),
+            "annotator_id": number % each,
+            "timed_caption": [
+                {"utterance": word, "start_time": i * pace, "end_time": (i + 1) * pace}
+                for i, word in enumerate(words)
+            ],
+            "traces": [[{"x": x, "y": y, "t": t} for (x, y), t in zip(xy, times, strict=True)]],
+        }
+        lines.append(json.dumps(record) + "\n")
+    return lines

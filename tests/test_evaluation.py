@@ -1,0 +1,108 @@
+"""`evaluate` and `compare`, and the measures of control and grounding."""
+
+import json
+import math
+import shutil
+
+import made
+import pytest
+import torch
+from made import as_json, stage, tracecap
+from models import batch_of, random_samples
+
+from tracecap.evaluation.control import grounding, order_following
+
+
+@pytest.fixture
+def run(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "run", ignore=shutil.ignore_patterns("evaluations"))
+
+
+def predictions(folder):
+    return [json.loads(line) for line in (folder / "predictions.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("caption", "share"),
+    [
+        ("There is a Cat, a dog and the sky.", 1),
+        ("Sky, then dog, then cat.", 0),
+        ("A dog. A cat. A zebra. The sky. A dog.", 2 / 3),
+    ],
+)
+def test_order_following(caption, share):
+    assert order_following(caption, "In this image a cat and a dog. At the top, sky.") == share
+
+
+def test_order_needs_two_shared_words():
+    assert math.isnan(order_following("There is a cat.", "There is a cat and a dog."))
+
+
+def test_grounding_on_paper():
+    """A hit, a miss, a word that pointed at nothing, and a stop word. Column 3 is a window."""
+    attention = torch.tensor([[[0.3, 0.1, 0.6], [0.3, 0.1, 0.6], [0.5, 0.1, 0.4], [0.9, 0.1, 0]]])
+    batch = batch_of(random_samples(1))
+    batch = batch._replace(
+        scene=batch.scene._replace(region_mask=torch.ones(1, 2, dtype=torch.bool)),
+        scores=torch.tensor([[[0.5, 1], [0.4, 0.9], [0.1, 0.2], [1, 0]]]),
+        guided=torch.tensor([[True, True, True, False]]),
+    )
+    assert [value.item() for value in grounding(attention, batch)] == [0.5, 0.75]
+
+
+def test_each_trace_is_scored_against_its_own_narrative(run, corpus):
+    scores = as_json("evaluate", "--no-meteor")
+    low, high = scores["intervals"]["CIDEr-D"]
+    assert low <= scores["CIDEr-D"] <= high
+    assert scores["METEOR"] is scores["SPICE"] is None
+    assert scores["skipped"].keys() == {"METEOR", "SPICE"}
+    for item in predictions(run / "evaluations/val"):
+        assert (
+            item["reference"]
+            == made.narrative(int(item["image_id"]), item["annotator_id"])["caption"]
+        )
+    files = [
+        "--predictions",
+        run / "evaluations/val/predictions.jsonl",
+        "--references",
+        corpus / "val.jsonl",
+    ]
+    again = as_json("score", *files, "--no-meteor")
+    for name in ("BLEU-4", "ROUGE-L", "ROUGE-1-F1", "CIDEr-D", "length-error"):
+        assert again[name] == pytest.approx(scores[name])
+
+
+def test_an_evaluation_is_kept_until_its_inputs_change(run, store, tmp_path):
+    command = ("evaluate", "--no-meteor", "--store=store")
+    assert "Captioning" in tracecap(*command).stderr
+    assert "Captioning" not in tracecap(*command).stderr
+    assert "Captioning" in tracecap(*command, "--set=decode.beam=2").stderr
+    stage(
+        "build-supervision", f"--annotations=val={made.write_narratives(tmp_path / 'v', [61, 62])}"
+    )
+    assert as_json(*command)["items"] == 4
+
+
+def test_a_reversed_trace_reverses_the_caption(run):
+    assert as_json("evaluate", "--no-meteor", "--reverse")["order-following"] > 80
+    for item in predictions(run / "evaluations/val-reversed"):
+        spoken = made.narrative(int(item["image_id"]), item["annotator_id"])["caption"]
+        assert item["reference"].rstrip(".").split(". ") == spoken.rstrip(".").split(". ")[::-1]
+
+
+def test_a_larger_tau_gives_shorter_captions(run, store):
+    stage("build-supervision", "--tau=1.2")
+    for flags in ([], ["--tau=1.2"]):
+        tracecap("evaluate", "--no-meteor", "--store=store", *flags)
+    usual, terse = (predictions(run / "evaluations" / name) for name in ("val", "val-tau1.2"))
+    assert sum(len(item["caption"]) for item in terse) < sum(len(item["caption"]) for item in usual)
+
+
+def test_compare(run, store):
+    tracecap("train", *made.TINY, "--steps=20", "--run=poor")
+    better = as_json("compare", "poor", "run")["CIDEr-D"]
+    assert better["mean"] == pytest.approx(better["b"] - better["a"])
+    assert 0 < better["low"] < better["mean"] < better["high"]
+    assert better["p"] < 0.05
+    assert as_json("compare", "run", "run")["CIDEr-D"]["mean"] == 0
+    assert "B - A" in tracecap("compare", "poor", "run").stdout
