@@ -19,7 +19,7 @@ lint: install
 	"$(BIN)/ruff" format --check .
 	mkdir -p $(LINKED) && ln -sfn ../.. $(LINKED)/tracecap
 	cd $(LINKED) && "$(BIN)/mypy" --config-file tracecap/pyproject.toml tracecap
-	cd $(LINKED) && "$(BIN)/lint-imports" --config tracecap/pyproject.toml --no-cache
+	cd $(LINKED) && "$(BIN)/lint-imports" tracecap/pyproject.toml --no-cache
 
 install: .venv/installed
 

@@ -84,7 +84,11 @@ def _noting(job_class: Any, refusals: list[Exception]) -> type:
             refusals.append(error)
             job.status = Status.running
 
-    return type(job_class.__name__, (job_class,), {"start": start})
+    async def close(job: Any) -> None:
+        await job_class.close(job)
+        job.status = Status.closed  # which Dask asserts, and dask-jobqueue never sets
+
+    return type(job_class.__name__, (job_class,), {"start": start, "close": close})
 
 
 def _check_names(options: Mapping[str, Any], kind: Any) -> None:
