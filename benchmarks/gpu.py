@@ -47,7 +47,7 @@ def measure(job: Job, warmup: int, steps: int) -> None:
     print(f"{speed:,.0f} samples a second, waiting for data {reading['data_wait']:.1%} of the time")
     print(f"useful FLOPs: {flops / samples * speed / peak:.0%} of {peak / 1e12:.2f} TFLOP/s")
     if on_gpu:
-        print(f"memory: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
+        print(f"memory: {torch.cuda.max_memory_reserved() / 1e9:.1f} GB")
     hours = 150_000 * config.train.batch_size / speed / 3600
     print(f"150,000 steps of {config.train.batch_size}: {hours:.2f} hours")
 

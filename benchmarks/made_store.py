@@ -1,6 +1,7 @@
 """A store at the paper's size, made on the spot by the real stages, without Dask or a network.
 
 The features and words are random. Lengths follow the replay corpus's, or are its own if given.
+Having just been written, the store is in the page cache.
 """
 
 import base64
@@ -15,13 +16,15 @@ from tracecap.pipeline.importing import ImportSettings, import_features
 from tracecap.pipeline.supervision import SupervisionSettings, build_supervision
 
 REGIONS, WIDTH, WORDS = 100, 2048, 10_000
+SHARDS = 32  # two pools, so that shards are read again each epoch, as in a large store
 IN_THIS_PROCESS = Workers(count=0)
 
 
 def make_store(folder: Path, images: int, replay: Path | None = None) -> Path:
     rng, store = np.random.default_rng(0), folder / "store"
     lines = _replayed(replay, images) if replay else _invented(rng, images)
-    (folder / "train.jsonl").write_text("".join(lines))
+    for shard in range(SHARDS):
+        (folder / f"train-{shard}.jsonl").write_text("".join(lines[shard::SHARDS]))
     arrays = folder / "features.tsv"
     with arrays.open("w") as file:
         for image in dict.fromkeys(json.loads(line)["image_id"] for line in lines):
@@ -32,7 +35,7 @@ def make_store(folder: Path, images: int, replay: Path | None = None) -> Path:
     logging.getLogger("tracecap").setLevel(logging.ERROR)
     import_features(store, ImportSettings([arrays]), IN_THIS_PROCESS)
     arrays.unlink()
-    annotations = {"train": [str(folder / "train.jsonl")]}
+    annotations = {"train": [str(folder / "train-*.jsonl")]}
     build_supervision(store, SupervisionSettings(annotations), IN_THIS_PROCESS)
     return store
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ class Forecast:
     new_features: set[Path] = field(default_factory=set)
     new_supervision: set[Path] = field(default_factory=set)
     new_runs: set[Path] = field(default_factory=set)
-    counted: set[str] = field(default_factory=set)
+    counted: set[Path] = field(default_factory=set)
 
     def of(self, step: Step) -> list[Work]:
         if not isinstance(step, Command):
@@ -91,11 +91,15 @@ class Forecast:
         named = {shard.file: shard for shard in peek(root).manifest.shards()}
         groups: dict[tuple[str, str], list[Task]] = defaultdict(list)
         for task in tasks:
-            if f"{root}/{task.file}" not in self.counted and not read_receipt(root, task.file):
-                self.counted.add(f"{root}/{task.file}")
-                fault = fault_of(root, named[task.file]) if task.file in named else None
-                groups[task.stage, f"a shard is {fault}" if fault else task.why].append(task)
-                changed.add(root)
+            whole = read_receipt(root, task.file) is not None
+            if (whole and task.file in named) or root / task.file in self.counted:
+                continue
+            self.counted.add(root / task.file)
+            changed.add(root)
+            fault = fault_of(root, named[task.file]) if task.file in named else None
+            why = f"a shard is {fault}" if fault else task.why
+            why = "they are built, but the manifest does not list them" if whole else why
+            groups[task.stage, why].append(replace(task, size=0) if whole else task)
         return [
             Work(f"{len(group):,} × {stage}", why, sum(task.size for task in group))
             for (stage, why), group in groups.items()

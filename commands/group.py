@@ -30,6 +30,10 @@ class Commands(click.Group):
             ctx.exit(128 + signal.SIGINT)
         except TracecapError as error:
             raise click.ClickException(str(error)) from None
+        except UnicodeEncodeError as error:
+            if error.encoding != "utf-8":
+                raise
+            raise click.ClickException(f"{error.object!a} is not valid UTF-8. Rename it.") from None
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -24,10 +24,10 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def pairs(values: tuple[str, ...], shape: str) -> list[tuple[str, str]]:
+def pairs(values: tuple[str, ...], shape: str, *, blank: bool = False) -> list[tuple[str, str]]:
     split = [value.partition("=") for value in values]
     for key, equals, value in split:
-        if not (key.strip() and value):
+        if not (key.strip() and equals and (value or blank)):
             raise click.BadParameter(f"'{key}{equals}{value}' is not of the form {shape}.")
     return [(key.strip(), value) for key, _, value in split]
 

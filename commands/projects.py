@@ -41,7 +41,8 @@ def run(
     from tracecap.commands.forecast import print_forecast
     from tracecap.commands.workflow import execute, read_workflow
 
-    steps = read_workflow(ctx, workflow, dict(options.pairs(var, "--var NAME=VALUE")), config)
+    variables = dict(options.pairs(var, "--var NAME=VALUE", blank=True))
+    steps = read_workflow(ctx, workflow, variables, config)
     print_forecast(steps) if dry_run else execute(steps)
 
 

@@ -68,7 +68,6 @@ def evaluate(run: Path, html: Path | None, as_json: bool, **flags: Any) -> None:
 
         write_report(html, evaluation, result)
     print_json(result.scores) if as_json else print_scores(result.scores)
-    click.echo(f"The captions are in {evaluation.folder / 'predictions.jsonl'}.", err=True)
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ import click
 from tracecap.errors import TracecapError, nearest
 
 PROJECT_FILE = Path("tracecap.yaml")
-_MAX_BYTES = 1 << 20
 _PAIRS = ("annotations", "set")  # a mapping in YAML, and KEY=VALUE as a flag
 
 
@@ -28,18 +28,9 @@ class Settings:
 
     @classmethod
     def read(cls, file: Path) -> Settings:
-        import yaml
+        from tracecap.commands.yaml_file import read_yaml
 
-        if file.stat().st_size > _MAX_BYTES:
-            raise TracecapError(f"{file} is over 1 MiB, the limit for a file of settings.")
-        try:
-            values = yaml.safe_load(file.read_bytes()) or {}
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else "?"
-            raise TracecapError(f"{file}, line {line}: not valid YAML: {error.problem}.") from None
-        except (yaml.YAMLError, RecursionError, ValueError):
-            raise TracecapError(f"{file} is not YAML in UTF-8, or nests too deeply.") from None
-        return cls(file, {}, file.parent).part("the file", values)
+        return cls(file, {}, file.parent).part("the file", read_yaml(file))
 
     def part(self, name: str, values: object) -> Settings:
         if not isinstance(values or {}, dict):
@@ -80,28 +71,34 @@ class Settings:
                     defaults[parameter.name] = self._value(parameter, _flag_form(key), value)
                 except click.BadParameter as error:
                     raise self.error(key, f"{key}: {error.message}") from None
+        # These two are short for settings, and so take their place among the layers of `set`.
+        for name in ("steps", "seed"):
+            if name in defaults:
+                change = f"train.{name}={int(defaults.pop(name))}"
+                defaults["changes"] = [*defaults.get("changes", []), change]
         return defaults
 
     def _value(self, parameter: click.Parameter, key: str, value: Any) -> Any:
         if key == "cluster":
             return self.part(key, value).values
-        if key in _PAIRS and isinstance(value, dict):
-            pairs = _flattened(value)
-            return [f"{k}={self.base / str(v) if key == 'annotations' else v}" for k, v in pairs]
+        listed = value if isinstance(value, list) else [value]
+        if key in _PAIRS:
+            pairs = _flattened(value) if isinstance(value, dict) else map(_pair, listed)
+            return [f"{k}={self._path(v) if key == 'annotations' else v}" for k, v in pairs]
         if parameter.multiple or parameter.nargs == -1:
-            return [
-                self._one(parameter, each)
-                for each in (value if isinstance(value, list) else [value])
-            ]
+            return [self._one(parameter, each) for each in listed]
         return self._one(parameter, value)
+
+    def _path(self, value: object) -> str:
+        return str(self.base / os.path.expanduser(str(value)))  # noqa: PTH111 (it never raises)
 
     def _one(self, parameter: click.Parameter, value: object) -> Any:
         if isinstance(value, list | dict):
             raise click.BadParameter("it takes a single value.")
         text = str(value)
-        is_file = parameter.name in ("weights", "architecture") and (self.base / text).exists()
+        is_file = parameter.name in ("weights", "architecture") and Path(self._path(text)).exists()
         if isinstance(parameter.type, click.Path) or is_file:
-            text = str(self.base / Path(text).expanduser())
+            text = self._path(text)
         parameter.type.convert(text, None, None)
         return text
 
@@ -134,12 +131,19 @@ def _flag_form(key: object) -> str:
     return str(key).replace("_", "-")
 
 
+def _pair(text: object) -> tuple[str, object]:
+    key, equals, value = str(text).partition("=")
+    if not equals:
+        raise click.BadParameter("it takes `key: value` lines.")
+    return key, value
+
+
 def _flattened(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in values.items():
         if isinstance(value, dict) and not prefix:
             yield from _flattened(value, f"{key}.")
             continue
         for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, list | dict):
-                raise click.BadParameter(f"{prefix}{key} nests too deeply.")
+            if each is None or isinstance(each, list | dict):
+                raise click.BadParameter(f"{prefix}{key} needs a value.")
             yield f"{prefix}{key}", str(each).lower() if isinstance(each, bool) else each

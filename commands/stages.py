@@ -106,4 +106,7 @@ def _workers(flags: dict[str, Any]) -> Workers:
         raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
     # A wall-time limit ends a command as Ctrl-C does, so that its cluster's jobs are cancelled.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return Workers(flags["workers"], flags["scheduler"], cluster, flags["worker_timeout"])
+    source = click.get_current_context().get_parameter_source
+    flagged = {name for name in flags if source(name) == click.core.ParameterSource.COMMANDLINE}
+    scheduler = None if flagged & {"workers", "scheduler"} == {"workers"} else flags["scheduler"]
+    return Workers(flags["workers"], scheduler, cluster, flags["worker_timeout"])

@@ -15,8 +15,11 @@ import msgspec
 from tracecap.commands.settings import Settings, keys_of, layered, project_layers
 from tracecap.errors import TracecapError, nearest
 from tracecap.evaluation.experiment import Experiment
+from tracecap.model.config import Config, preset
+from tracecap.store.tau import milliseconds
 
 _COMMANDS = ("extract-features", "import-features", "build-supervision", "train", "evaluate")
+_MACHINE = ("workers", "scheduler", "cluster", "worker_timeout")
 _MAX_DEPTH = 8
 
 
@@ -35,6 +38,15 @@ class Command:
     @property
     def title(self) -> str:
         return f"{self.name} {self.flags['run' if 'run' in self.flags else 'store']}"
+
+    def check(self) -> None:
+        """Refuse now what the command would refuse only hours later."""
+        if self.flags.get("tau") is not None:
+            milliseconds(self.flags["tau"])
+        if self.name == "train":
+            preset(self.flags["preset"]).changed(self.flags["changes"])
+        if self.name == "evaluate":
+            Config().for_decoding(self.flags["changes"])
 
     def execute(self) -> None:
         self.context.command.invoke(self.context)
@@ -98,7 +110,8 @@ class _Reader:
         root = ctx.find_root().command
         assert isinstance(root, click.Group)
         self.ctx, self.commands = ctx, root.commands
-        self.config = [Settings.read(config)] if config else []
+        given = (ctx.find_root().params.get("config"), config)
+        self.config = [Settings.read(Path(file)) for file in given if file]
         self.declared: set[str] = set()
 
     def steps(self, file: Path, given: Mapping[str, Any], outer: list[Settings]) -> Iterator[Step]:
@@ -134,18 +147,24 @@ class _Reader:
         own.check_keys(set(keys_of(command)))
         shared = [part for each in layers for part in each.for_command(self.commands, name)]
         last = [part for each in self.config for part in each.for_command(self.commands, name)]
-        defaults = layered(command, [*project_layers(self.ctx, name), *shared, *last, own])
+        # A recipe must mean the same in any folder, so the project says only where work runs.
+        project = layered(command, project_layers(self.ctx, name))
+        defaults = {key: value for key, value in project.items() if key in _MACHINE}
+        defaults |= layered(command, [*shared, *last, own])
         try:
-            return Command(command.make_context(name, [], self.ctx, default_map=defaults))
-        except click.UsageError as error:
-            raise own.error(name, f"{name}: {error.format_message()}") from None
+            step = Command(command.make_context(name, [], self.ctx, default_map=defaults))
+            step.check()
+        except (click.UsageError, TracecapError) as error:
+            cause = error.format_message() if isinstance(error, click.UsageError) else error
+            raise own.error(name, f"{name}: {cause}") from None
+        return step
 
     def _experiment(self, body: Settings, layers: list[Settings]) -> Iterator[Step]:
         """Train and evaluate each row at each seed, then write the table."""
         try:
             experiment = msgspec.convert(body.values, Experiment, strict=False)
         except msgspec.ValidationError as error:
-            raise body.error("experiment", f"experiment: {error}.") from None
+            raise body.error("experiment", f"experiment: {error}") from None
         evaluations: list[list[Command]] = [[] for _ in experiment.rows]
         trained = set()
         for seed in experiment.seeds:

@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import interval
 from tracecap.evaluation.control import grounding, order_following
+from tracecap.evaluation.java import has_java
 from tracecap.evaluation.metrics import Scores, score
 from tracecap.evaluation.results import CONTROL, Conditions, Result, finite
 from tracecap.model.config import Config
@@ -44,7 +46,7 @@ class Evaluation:
     @classmethod
     def prepare(cls, folder: Path, root: Path | None, conditions: Conditions) -> Evaluation:
         run = Run.open(folder)
-        store = Store(root or Path(run.record.store))
+        store = Store(root or run.store)
         features, config = (
             features_for(run, store),
             run.record.config.for_decoding(conditions.decode),
@@ -68,12 +70,13 @@ class Evaluation:
         result = Result.read(self.folder)
         if result is None or result.scores.get("fingerprint") != self.fingerprint:
             return None
-        asked = {"METEOR": meteor, "SPICE": spice}
+        asked = {"METEOR": meteor and has_java(), "SPICE": spice}
         return None if any(asked.get(name) for name in result.scores["skipped"]) else result
 
     def result(self, meteor: bool = True, spice: Path | None = None) -> Result:
         if result := self.saved(meteor, spice):
             return result
+        log.info(f"Evaluating {self.run.folder} on '{self.conditions.split}' of {self.store.root}.")
         compute = Compute.local()
         model = self.run.trained_model(self.conditions.checkpoint).to(compute.device)
         found = each_caption(model, self.corpus, self.config, compute)
@@ -92,8 +95,9 @@ class Evaluation:
         result = Result(self._summary(scores, per_item), self._items(captions, spoken, per_item))
         try:
             result.write(self.folder)
-        except PermissionError:
-            log.warning(f"{self.folder} is read-only, so the result is not kept.")
+            log.info(f"The captions are in {self.folder / 'predictions.jsonl'}.")
+        except (OSError, TracecapError) as error:
+            log.warning(f"The result is shown, but cannot be kept in {self.folder}: {error}")
         return result
 
     @torch.inference_mode()

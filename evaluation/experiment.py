@@ -6,6 +6,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from tracecap.errors import nearest
+from tracecap.evaluation.metrics import METRICS
+from tracecap.evaluation.results import CONTROL
+
 Some = msgspec.Meta(min_length=1)
 
 
@@ -33,8 +37,18 @@ class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         names = [row.name for row in self.rows]
+        settings: dict[str, dict[str, Any]] = {}
         for row in self.rows:
+            if names.count(row.name) > 1:
+                raise ValueError(f"two rows are named '{row.name}'")
             if row.against not in (None, *names):
+                raise ValueError(f"'{row.name}' is set against '{row.against}', which is no row")
+            if settings.setdefault(row.run, row.set) != row.set and row.set:
                 raise ValueError(
-                    f"'{row.name}' is compared against '{row.against}', which is no row"
+                    f"'{row.name}' shares the run {row.run} but not its `set`. To decode it "
+                    "differently, put the `set` under `evaluate`"
                 )
+        for name in [*self.columns, *(name for row in self.rows for name in row.paper)]:
+            if name not in (*METRICS, *CONTROL):
+                hint = nearest(name, (*METRICS, *CONTROL))
+                raise ValueError(f"'{name}' is not a score. {hint}".rstrip("."))

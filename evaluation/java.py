@@ -41,6 +41,13 @@ def find_java() -> str:
     return str(Path(java).absolute())
 
 
+def has_java() -> bool:
+    try:
+        return bool(find_java())
+    except JavaError:
+        return False
+
+
 def java_version() -> int:
     """The major version: 8 for "1.8.0_392", 17 for "17.0.9"."""
     banner = run_java(["-version"], timeout=60).stderr

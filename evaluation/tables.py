@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from tracecap.errors import TracecapError, nearest
+from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import paired
 from tracecap.evaluation.experiment import Experiment
 from tracecap.evaluation.results import Result
@@ -59,8 +59,6 @@ def _read(folder: Path) -> Result:
 
 
 def _mean(results: list[Result], name: str) -> str:
-    if name not in results[0].scores:
-        raise TracecapError(f"'{name}' is not a score. {nearest(name, results[0].scores)}")
     values = [result.scores[name] for result in results]
     return "-" if None in values else f"{fmean(values):.1f}"
 

@@ -58,7 +58,8 @@ def collate(
     tokens = np.full((size, length), PAD)
     token_sentence = np.full((size, length), -1)
     window_sentence = np.full((size, max(map(len, traces))), -1)
-    scores = np.full((size, length, regions), np.nan, np.float16)
+    scores = np.zeros((size, length, regions), np.float16)
+    scores[..., 0] = np.nan  # until a word turns out to have a target
     for row, (sample, text, trace) in enumerate(zip(samples, texts, traces, strict=True)):
         utterances = sample.token_utterance[: len(text)]
         tokens[row, : len(text)], tokens[row, len(text)] = text, END
@@ -68,12 +69,12 @@ def collate(
             scores[row, : len(text), : sample.scores.shape[1]] = sample.scores[utterances]
     sentences = np.arange(max(1, token_sentence.max() + 1))[:, None, None]
     paired = ((token_sentence == sentences).any(-1) & (window_sentence == sentences).any(-1)).T
-    guided = content[tokens] & ~np.isnan(scores[..., 0])
+    without_target = np.isnan(scores[..., 0])
+    scores[without_target] = 0
+    guided = content[tokens] & ~without_target
     scene = (np.empty(0, np.float16), *_padded(boxes), *_padded(traces))
     rest = (tokens, token_sentence, window_sentence, paired, scores, guided, weights.astype("f4"))
-    batch = Batch(Scene(*map(torch.from_numpy, scene)), *map(torch.from_numpy, rest))
-    batch.scores.nan_to_num_(0)
-    return batch
+    return Batch(Scene(*map(torch.from_numpy, scene)), *map(torch.from_numpy, rest))
 
 
 def _padded(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
-from tracecap.model.samples import Sample
+from tracecap.model.sample_shard import SampleShard
 from tracecap.model.vocabulary import Vocabulary
 from tracecap.store.digests import bytes_digest
 from tracecap.store.features import Location
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store
-from tracecap.store.tables import Row, joined, read_rows, read_table
+from tracecap.store.tables import read_table
 
 _MOST_HELD_OUT = 1000  # images
 
@@ -82,22 +82,8 @@ class Corpus:
         pairs = self.narratives[["image", "annotator"]].tolist()
         return [(self.image_ids[image], annotator) for image, annotator in pairs]
 
-    def read_shard(self, shard: int) -> dict[int, Sample]:
-        """This corpus's samples in one shard, by row."""
-        wanted = set(self.narratives["row"][self.narratives["shard"] == shard].tolist())
-        rows = enumerate(joined(*map(read_rows, self.shards[shard])))
-        return {number: self._sample(row) for number, row in rows if number in wanted}
-
-    def _sample(self, row: Row) -> Sample:
-        scores = row.get("scores")
-        return Sample(
-            tokens=np.array(self.vocabulary.encode(row["tokens"]), np.int32),
-            token_utterance=row["token_utterance"],
-            utterance_sentence=row["utterance_sentence"],
-            windows=row["windows"].reshape(-1, 5),
-            window_sentence=row["window_sentence"],
-            scores=np.frombuffer(scores, "<f2").reshape(-1, row["regions"]) if scores else None,
-        )
+    def read_shard(self, shard: int) -> SampleShard:
+        return SampleShard(self.shards[shard], self.vocabulary)
 
 
 def _join(catalog: pa.Table, image_ids: pa.ChunkedArray, windows: list[Path]) -> np.ndarray:

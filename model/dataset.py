@@ -14,6 +14,7 @@ from tracecap.model.batch import Batch, collate
 from tracecap.model.config import Config
 from tracecap.model.corpus import Corpus
 from tracecap.model.order import POOL_SHARDS, TrainingOrder
+from tracecap.model.sample_shard import SampleShard
 from tracecap.model.samples import Sample
 from tracecap.store.features import read_boxes
 
@@ -32,7 +33,7 @@ class Batches(Dataset[Prepared]):
     order: TrainingOrder | Sequence[np.ndarray]
     rank: int = 0
     ranks: int = 1
-    _shards: OrderedDict[int, dict[int, Sample]] = field(default_factory=OrderedDict, init=False)
+    _shards: OrderedDict[int, SampleShard] = field(default_factory=OrderedDict, init=False)
 
     @property
     def training(self) -> bool:

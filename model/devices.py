@@ -30,6 +30,10 @@ class Compute:
             name = "float32" if precision == "auto" else precision
             return cls(torch.device("cpu"), getattr(torch, name))
         chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        if chosen.index >= (gpus := torch.cuda.device_count()):
+            raise TracecapError(f"There are more processes on this node than its {gpus} GPUs.")
+        # cuDNN's attention plans anew for every shape, and batches here seldom repeat one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         if precision == "auto":
             native = torch.cuda.get_device_capability(chosen) >= (8, 0)
             precision = "bfloat16" if native else "float16"

@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor
 from tqdm import tqdm
 
 from tracecap.model.devices import Compute
 from tracecap.model.run import LOG
-from tracecap.store.atomic import write_bytes
+from tracecap.store.atomic import explaining_full_disk, write_bytes
 
 T = TypeVar("T")
 
@@ -69,20 +72,31 @@ class Journal(ExitStack):
     """Entries past `step` were written after the last checkpoint, and are dropped."""
 
     def __init__(self, folder: Path, step: int, steps: int) -> None:
-        from torch.utils.tensorboard import SummaryWriter
-
         super().__init__()
         kept = (json.dumps(entry) + "\n" for entry in read_log(folder) if entry["step"] <= step)
-        write_bytes(folder / LOG, "".join(kept).encode())
-        self._file = self.enter_context((folder / LOG).open("a", buffering=1))
-        self._board = self.enter_context(SummaryWriter(folder / "tensorboard", purge_step=step + 1))
+        self._log, self._board = (
+            folder / LOG,
+            folder / f"tensorboard/events.out.tfevents.{time.time_ns()}",
+        )
+        write_bytes(self._log, "".join(kept).encode())
+        self._board.parent.mkdir(exist_ok=True)
+        restart = Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+        self._record(Event(file_version="brain.Event:2"), restart)
         bar = tqdm(desc="Training", initial=step, total=steps, unit=" steps", smoothing=0.1)
         self._bar = self.enter_context(bar)
 
     def write(self, step: int, kind: str, values: dict[str, float]) -> None:
-        self._file.write(json.dumps({"step": step, "kind": kind} | values) + "\n")
-        for name, value in values.items():
-            self._board.add_scalar(f"{kind}/{name}", value, step)
+        with explaining_full_disk(self._log), self._log.open("a") as file:
+            print(json.dumps({"step": step, "kind": kind} | values), file=file)
+        scalars = [Summary.Value(tag=f"{kind}/{k}", simple_value=v) for k, v in values.items()]
+        self._record(Event(step=step, summary=Summary(value=scalars)))
         shown = "  ".join(f"{name} {value:.4g}" for name, value in values.items())
         self._bar.write(f"step {step}, {kind}:  {shown}", file=sys.stderr)
         self._bar.update(step - self._bar.n)
+
+    def _record(self, *events: Event) -> None:
+        """SummaryWriter would write from a thread, where a full disk ends in a traceback."""
+        with explaining_full_disk(self._board), self._board.open("ab") as file:
+            for event in events:
+                event.wall_time = time.time()
+                RecordWriter(file).write(event.SerializeToString())

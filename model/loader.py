@@ -7,7 +7,9 @@ import signal
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import cycle, islice
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,7 +23,9 @@ from tracecap.model.dataset import Batches, Prepared
 from tracecap.model.signals import STOP_SIGNALS
 from tracecap.store.features import read_features
 
-_AHEAD = 4  # batches, each read by its own thread
+T = TypeVar("T")
+_SLOTS = 5  # buffers of features: one in use, and the rest being filled by a thread each
+_TEXTS_AHEAD = 24  # batches without their features: enough to ride out reading a new pool
 
 
 class FileFeatures:
@@ -29,7 +33,7 @@ class FileFeatures:
 
     def __init__(self, corpus: Corpus, device: torch.device) -> None:
         self.corpus, self.pinned = corpus, device.type == "cuda"
-        self.buffers = [torch.empty(0, dtype=torch.float16) for _ in range(_AHEAD + 1)]
+        self.buffers = [torch.empty(0, dtype=torch.float16) for _ in range(_SLOTS)]
 
     def fetch(self, images: list[int], regions: int, slot: int) -> Tensor:
         """(B, N, width), in a buffer that is valid until its slot is used again."""
@@ -77,27 +81,39 @@ def stream(
     """The numbered batches, on the device. Each is valid until the next is asked for."""
     resident = batches.training and batches.config.train.features_on_device
     features = (DeviceFeatures if resident else FileFeatures)(batches.corpus, device)
-    prepared, slots = _prepare(batches, numbers), cycle(range(_AHEAD + 1))
+    sides = [torch.cuda.Stream(device) for _ in range(_SLOTS)] if device.type == "cuda" else []
 
     def finish(text: Future[Prepared], slot: int) -> Prepared:
         batch, members = text.result()
         images = batches.corpus.narratives["image"][members].tolist()
         regions = batch.scene.boxes.shape[1]
-        if device.type != "cuda":
+        if not sides:
             return Prepared(batch.with_features(features.fetch(images, regions, slot)), members)
-        with torch.cuda.stream(side := torch.cuda.Stream(device)):
+        torch.cuda.set_device(device)  # a new thread starts on GPU 0
+        with torch.cuda.stream(sides[slot]):
             batch = _to_gpu(batch.with_features(features.fetch(images, regions, slot)), device)
-        side.synchronize()  # this thread waits for the copy, so that the trainer's never does
+        sides[slot].synchronize()  # this thread waits for the copy, so the trainer's never does
         return Prepared(batch, members)
 
-    with ThreadPoolExecutor(1) as in_order, ThreadPoolExecutor(_AHEAD) as readers:
-        jobs = (
-            readers.submit(finish, in_order.submit(next, prepared), next(slots)) for _ in numbers
-        )
-        pending = deque(islice(jobs, _AHEAD))
-        while pending:
-            pending.extend(islice(jobs, 1))
-            yield pending.popleft().result()
+    prepared = _prepare(batches, numbers)
+    in_order, readers = ThreadPoolExecutor(1), ThreadPoolExecutor(_SLOTS - 1)
+    texts = _ahead((in_order.submit(next, prepared) for _ in numbers), _TEXTS_AHEAD)
+    jobs = map(partial(readers.submit, finish), texts, cycle(range(_SLOTS)))
+    try:
+        for job in _ahead(jobs, _SLOTS - 1):
+            yield job.result()
+    finally:
+        for pool in (readers, in_order):
+            pool.shutdown(cancel_futures=True)
+
+
+def _ahead(items: Iterator[T], count: int) -> Iterator[T]:
+    """The same items, each drawn `count` places before it is given out."""
+    drawn = deque(islice(items, count))
+    for item in items:
+        drawn.append(item)
+        yield drawn.popleft()
+    yield from drawn
 
 
 def _prepare(batches: Batches, numbers: Sequence[int]) -> Iterator[Prepared]:
@@ -110,7 +126,6 @@ def _prepare(batches: Batches, numbers: Sequence[int]) -> Iterator[Prepared]:
         batch_size=None,
         sampler=numbers,
         num_workers=workers,
-        prefetch_factor=16,  # enough to ride out the reading of a new pool of shards
         worker_init_fn=_leave_signals_to_the_trainer,
         generator=torch.Generator(),  # or it would draw from the generator that dropout uses
     )

@@ -62,6 +62,7 @@ def prepare(request: Request) -> Job:
         tau_ms=tau_ms,
         features=identity,
         store=str(store.root),
+        home=str(request.folder.absolute()),
         data=data,
     )
     run = Run(request.folder, record, vocabulary)

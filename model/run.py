@@ -17,6 +17,7 @@ from tracecap.model.loopcag import LoopCAG
 from tracecap.model.vocabulary import Vocabulary
 from tracecap.store.atomic import write_bytes, write_json
 from tracecap.store.documents import read_document
+from tracecap.store.relocation import relocated
 
 FORMAT = 1
 RECORD = "run.json"
@@ -40,6 +41,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     tau_ms: int
     features: FeatureIdentity
     store: str
+    home: str = ""
+    """Where the run's folder was when `store` was recorded."""
     data: str
     """A fingerprint of the training narratives and their features."""
 
@@ -79,6 +82,11 @@ class Run:
         except msgspec.DecodeError as error:
             raise TracecapError(f"{folder / VOCABULARY} is damaged: {error}.") from None
         return cls(folder, record, Vocabulary(tokens))
+
+    @property
+    def store(self) -> Path:
+        """The store that it was trained on, or its copy if the whole project has moved."""
+        return Path(relocated(self.record.store, self.record.home, self.folder))
 
     def write(self) -> None:
         write_json(self.folder / VOCABULARY, self.vocabulary.tokens)

@@ -77,7 +77,7 @@ def _candidates(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The scores, beams and tokens of the next step's candidates, best first."""
     if config.temperature:
-        chances = (log_probs[:, 0] / config.temperature).softmax(-1)
+        chances = (log_probs[:, 0] / max(config.temperature, 1e-6)).softmax(-1)
         token = torch.multinomial(chances, 1, generator=generator)
         return scores + log_probs[:, 0].gather(1, token), torch.zeros_like(token), token
     totals = (scores[..., None] + log_probs).flatten(1)

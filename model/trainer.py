@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
@@ -37,12 +38,22 @@ def train(request: Request, metric: Metric) -> None:
             logging.getLogger("tracecap").setLevel(logging.ERROR)
         job = prepare(request)
         if job.run.last_progress().step == request.config.train.steps:
+            if request.config.decode != Run.open(request.folder).record.config.decode:
+                log.warning("The run keeps its decode settings. Give them to evaluate or caption.")
             log.info(f"{request.folder} is finished. To train afresh, name another --run.")
             return
         if compute.rank == 0:
             _claim(job.run, stack)
         _announce(job, compute)
-        _loop(job, new_learner(job, compute), metric)
+        try:
+            _loop(job, new_learner(job, compute), metric)
+        except RuntimeError as error:
+            if not (isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)):
+                raise
+            raise TracecapError(
+                f"The {compute.device.type} is out of memory. Compute each batch in more parts, "
+                f"with --set train.accumulate={2 * request.config.train.accumulate}."
+            ) from None
     log.info(f"{request.folder} is finished.")
 
 
@@ -125,8 +136,10 @@ def _validate(
 
 def _claim(run: Run, stack: ExitStack) -> None:
     run.folder.mkdir(parents=True, exist_ok=True)
-    if not try_lock(stack.enter_context((run.folder / ".lock").open("ab"))):
+    lock = stack.enter_context((run.folder / ".lock").open("ab"))
+    if not try_lock(lock):
         raise TracecapError(f"Another command is training {run.folder}.")
+    os.register_at_fork(after_in_child=lock.close)  # the loader's workers can outlive a kill
     for leftover in run.folder.glob(TEMPORARY):
         leftover.unlink()
     run.write()
@@ -151,5 +164,5 @@ def _diverged(run: Run, step: int) -> str:
     kept = f" The last good checkpoint, of step {saved}, is kept." if saved else ""
     return (
         f"The loss or the weights of {run.folder} are not finite at step {step}.{kept} "
-        "Try a lower train.learning_rate, or train.precision=float32."
+        "Try train.precision=float32, or a lower train.learning_rate in a new --run."
     )

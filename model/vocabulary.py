@@ -39,7 +39,6 @@ def is_content(token: str) -> bool:
 class Vocabulary:
     def __init__(self, tokens: Sequence[str]) -> None:
         self.tokens = list(tokens)
-        self._ids = {token: number for number, token in enumerate(tokens)}
         self.content = np.array([is_content(token) for token in tokens])
 
     @classmethod
@@ -48,9 +47,6 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.tokens)
-
-    def encode(self, tokens: Iterable[str]) -> list[int]:
-        return [self._ids.get(token, UNKNOWN) for token in tokens]
 
     def words(self, ids: Iterable[int]) -> list[str]:
         return [self.tokens[number] for number in ids if number not in (PAD, START, END)]

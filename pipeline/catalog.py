@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
     """`shards` are those of the narratives, then those of their sentences."""
     narratives, sentences = shards[: len(origins)], shards[len(origins) :]
     tally = Tally()
+    keys = (read_rows(path, "image_id", "annotator_id") for path in narratives)
+    taken = {(row["image_id"], row["annotator_id"]) for shard in keys for row in shard}
 
     def rows() -> Iterator[Row]:
         split_of: dict[str, str] = {}
@@ -45,7 +48,8 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
             for row in _rows_of(narratives[shard], sentences[shard]):
                 image = row["image_id"]
                 if row["annotator_id"] is None:
-                    row["annotator_id"] = next(n for n in range(1 << 62) if (image, n) not in seen)
+                    row["annotator_id"] = next(n for n in count() if (image, n) not in taken)
+                    taken.add((image, row["annotator_id"]))
                 key = (image, row["annotator_id"])
                 if split_of.setdefault(image, split) != split:
                     fault = "image in two splits", f"image {image} is also in '{split_of[image]}'"

@@ -19,7 +19,7 @@ from tracecap.pipeline.feature_index import (
     published_index,
     receipts_in,
 )
-from tracecap.pipeline.photographs import Photograph, gather, worth_trying
+from tracecap.pipeline.photographs import Photograph, gather, recorded_folders, worth_trying
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.report import Report
 from tracecap.pipeline.runner import Runner
@@ -68,21 +68,28 @@ def extract_features(
             for image, digest, path in plan.wanted.values()
             if (image, digest) in rows
         }
-        if index:
-            publish_features(
-                draft,
-                plan.name,
-                index,
-                plan.receipts | new,
-                extractor=extractor.identity,
-                settings=asdict(extractor.settings),
-                width=next(iter(index.values()))["width"],
-                report=plan.report,
-                folders=[str(folder.absolute()) for folder in folders],
-            )
-        log.info(f"{runner.summary()} The features {plan.name} hold {len(index):,} images.")
+        lost = [plan.wanted[i].path for i in published_index(draft, plan.name) if i not in index]
+        published = bool(index) and publish_features(
+            draft,
+            plan.name,
+            index,
+            plan.receipts | new,
+            extractor=extractor.identity,
+            settings=asdict(extractor.settings),
+            width=next(iter(index.values()))["width"],
+            report=plan.report,
+            folders=[str(folder.absolute()) for folder in folders],
+        )
+        log.info(
+            f"{runner.summary(published)} The features {plan.name} hold {len(index):,} images."
+        )
         images = len(index) + sum(plan.report.counts.values())
         plan.report.close(images, "images", max_bad if index else 0)
+    if lost:
+        raise TracecapError(
+            f"{len(lost):,} images have lost their features, as their photographs, such as "
+            f"{lost[0]}, can no longer be read. Run this again once they can."
+        )
 
 
 def plan_extraction(root: Path, folders: Sequence[Path], settings: DetectorSettings) -> list[Task]:
@@ -113,7 +120,8 @@ def _plan(
 ) -> Plan:
     name = f"{extractor.settings.detector}-{digest_of(VERSION, extractor.identity)[:12]}"
     report, known = Report(draft.root, "extract-features"), published_index(draft, name)
-    wanted = gather(folders, known, fingerprints, report)
+    batches = [folders] if folders else recorded_folders(draft.manifest.feature_set(name))
+    wanted = gather(batches, known, fingerprints, report)
     if not wanted and not report.counts:
         raise TracecapError("There are no photographs to read. Give --images FOLDER.")
     receipts = receipts_in(draft.root, name)

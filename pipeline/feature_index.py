@@ -10,7 +10,7 @@ from tracecap.pipeline.report import Report
 from tracecap.pipeline.tasks import shard_name
 from tracecap.store.digests import digest_of
 from tracecap.store.features import index_rows
-from tracecap.store.manifest import FeatureSet
+from tracecap.store.manifest import FeatureSet, Import
 from tracecap.store.schemas import INDEX
 from tracecap.store.shards import Receipt, Tally, fault_of, read_receipt, write_shard
 from tracecap.store.tables import Row, read_rows, write_rows
@@ -54,7 +54,9 @@ def publish_features(
     width: int,
     report: Report,
     folders: list[str],
-) -> None:
+    imported: Import | None = None,
+) -> bool:
+    """Write the index, then the manifest. Returns whether that changed anything."""
     old = draft.manifest.feature_set(name)
     rows = [[index[image][column] for column in INDEX.names] for image in sorted(index)]
     file = shard_name("index", rows)
@@ -68,6 +70,7 @@ def publish_features(
     shards |= {file: receipt.shard for file, receipt in receipts.items()}
     used = {row["shard"] for row in index.values()}
     content = [(i, index[i]["source_digest"], index[i]["boxes_digest"]) for i in sorted(index)]
+    imports = [*(old.imports if old else []), *([imported] if imported else [])]
     features = FeatureSet(
         name=name,
         extractor=extractor,
@@ -77,7 +80,8 @@ def publish_features(
         shards=[shard for file, shard in shards.items() if file in used],
         content=digest_of(content),
         skipped=report.counts,
-        folders=list(dict.fromkeys([*(old.folders if old else []), *folders])),
+        folders=[*(each for each in (old.folders if old else []) if each not in folders), *folders],
+        imports=[*{tuple(each.paths): each for each in imports}.values()],
     )
     draft.manifest.put_features(features)
-    draft.publish()
+    return draft.publish()

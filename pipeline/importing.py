@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.clusters import Workers
 from tracecap.pipeline.feature_index import Index, publish_features, published_index
@@ -17,6 +19,7 @@ from tracecap.pipeline.runner import Runner
 from tracecap.pipeline.tasks import Task, shard_name
 from tracecap.store.digests import bytes_digest, digest_of
 from tracecap.store.features import index_rows, write_features
+from tracecap.store.manifest import Import
 from tracecap.store.regions import Regions
 from tracecap.store.shards import Receipt, Skip, Tally, fault_of
 from tracecap.store.tables import Row
@@ -34,6 +37,11 @@ class ImportSettings:
     images: Sequence[Path] = ()
     max_bad: float = 0.05
 
+    def recorded(self, tasks: list[Task]) -> Import:
+        paths, images = ([str(p.absolute()) for p in each] for each in (self.paths, self.images))
+        boxes = str(self.boxes.absolute()) if self.boxes else None
+        return Import(paths, boxes, images, digest_of([task.file for task in tasks]))
+
 
 def import_features(root: Path, settings: ImportSettings, workers: Workers) -> None:
     """Features of one width make one set. An image that is imported again is replaced."""
@@ -42,29 +50,29 @@ def import_features(root: Path, settings: ImportSettings, workers: Workers) -> N
         tasks = plan_import(settings, fingerprints)
         fingerprints.save()
         done = runner.run(tasks, "Importing features")
-        receipts = {task.file: done[task.file] for task in tasks}
         report = Report(draft.root, "import-features")
-        new, repeats = _index_of(draft.root, list(receipts.values()), report)
+        new, repeats = _index_of(draft.root, [(task, done[task.file]) for task in tasks], report)
         report.close(len(new) + sum(report.counts.values()), "images", settings.max_bad)
         if not new:
             raise TracecapError(f"{', '.join(map(str, settings.paths))} holds no usable features.")
         width = next(iter(new.values()))["width"]
         name = f"imported-{width}"
         index = _surviving(draft, name, new) | new
-        publish_features(
+        published = publish_features(
             draft,
             name,
             index,
-            receipts,
+            {task.file: done[task.file] for task in tasks},
             extractor={"detector": "imported", "width": width},
             settings={},
             width=width,
             report=report,
             folders=[str(folder.absolute()) for folder in settings.images],
+            imported=settings.recorded(tasks),
         )
     if repeats:
         log.warning(f"{repeats:,} rows repeat an image id; the first row of each was kept.")
-    log.info(f"{runner.summary()} The features {name} hold {len(index):,} images.")
+    log.info(f"{runner.summary(published)} The features {name} hold {len(index):,} images.")
 
 
 def plan_import(settings: ImportSettings, fingerprints: Fingerprints) -> list[Task]:
@@ -74,7 +82,7 @@ def plan_import(settings: ImportSettings, fingerprints: Fingerprints) -> list[Ta
         Task(
             "features",
             # The receipt names files and lines, so they are part of the key.
-            shard_name("features/imported", VERSION, part.digest, part.origin, suffix=".h5"),
+            shard_name("features/imported", VERSION, part.digest, part.start, suffix=".h5"),
             build,
             arguments={"part": part},
             why="the files are new or have changed",
@@ -84,15 +92,26 @@ def plan_import(settings: ImportSettings, fingerprints: Fingerprints) -> list[Ta
     ]
 
 
+def has_changed(record: Import, fingerprints: Fingerprints) -> bool:
+    """Whether the files of an earlier import, if they are still there, now hold something else."""
+    boxes = Path(record.boxes) if record.boxes else None
+    settings = ImportSettings([*map(Path, record.paths)], boxes, [*map(Path, record.images)])
+    try:
+        return settings.recorded(plan_import(settings, fingerprints)).digest != record.digest
+    except TracecapError:
+        return all(path.exists() for path in settings.paths)
+
+
 def build(out: Path, *, part: Part) -> Tally:
     tally = Tally()
 
     def images() -> Iterator[tuple[str, str, Regions]]:
         for entry in part.read():
+            file = str(Path(entry.file).relative_to(part.folder))  # so that the folder can move
             if isinstance(regions := entry.regions, BadRecord):
-                tally.skip(Skip(regions.reason, regions.detail, entry.file, entry.line))
+                tally.skip(Skip(regions.reason, regions.detail, file, entry.line))
                 continue
-            tally.origins.append((entry.file, entry.line))
+            tally.origins.append((file, entry.line))
             arrays = (bytes_digest(array.tobytes()) for array in (regions.boxes, regions.features))
             yield entry.image_id, digest_of(*arrays), regions
 
@@ -100,14 +119,17 @@ def build(out: Path, *, part: Part) -> Tally:
     return tally
 
 
-def _index_of(root: Path, receipts: list[Receipt], report: Report) -> tuple[Index, int]:
+def _index_of(root: Path, done: list[tuple[Task, Receipt]], report: Report) -> tuple[Index, int]:
     """The first row of each image, and the number of harmless repeats."""
     index: Index = {}
     repeats = 0
-    for receipt in receipts:
-        report.merge(receipt.tally)
+    for task, receipt in done:
+        folder = task.arguments["part"].folder
+        skips = [replace(skip, file=str(folder / skip.file)) for skip in receipt.tally.skips]
+        report.merge(replace(receipt.tally, skips=skips))
         rows = index_rows(root, receipt.shard.file)
-        for row, (file, line) in zip(rows, receipt.tally.origins, strict=True):
+        for row, (name, line) in zip(rows, receipt.tally.origins, strict=True):
+            file = str(folder / name)
             row |= {"source": file, "place": file if line is None else f"{file}, line {line}"}
             first = index.setdefault(row["image_id"], row)
             _check_width(row, next(iter(index.values())))

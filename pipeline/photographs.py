@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.images import find_images, load_image
 from tracecap.pipeline.report import Report
 from tracecap.store.image_ids import image_id
+from tracecap.store.manifest import FeatureSet
 from tracecap.store.shards import Skip
 
 
@@ -25,19 +28,39 @@ class Photograph(NamedTuple):
 
 
 def gather(
-    folders: Sequence[Path], known: Index, fingerprints: Fingerprints, report: Report
+    batches: Sequence[Sequence[Path]], known: Index, fingerprints: Fingerprints, report: Report
 ) -> dict[str, Photograph]:
-    """The photographs that the set has already, and those in `folders`, by id."""
-    found = [path.absolute() for path in find_images(folders)] if folders else []
-    earlier = [Path(row["source"]) for row in known.values() if row["source"]]
-    paths = list(dict.fromkeys([*found, *filter(Path.exists, earlier)]))
+    """The photographs that the set has already, and those in batches of folders, by id.
 
+    Within a batch, an id belongs to one photograph. A later batch replaces what came before.
+    """
+    found: dict[str, Photograph] = {}
+    for folders in batches:
+        found |= _by_id([path.absolute() for path in find_images(folders)], fingerprints, report)
+    # Features outlive their photographs, which may be on a disk that is not there now.
+    kept = {i: Photograph(i, row["source_digest"], Path(row["source"])) for i, row in known.items()}
+    elsewhere = [each.path for i, each in kept.items() if i not in found and each.path.is_file()]
+    return kept | _by_id(elsewhere, fingerprints, report) | found
+
+
+def recorded_folders(features: FeatureSet | None) -> list[list[Path]]:
+    """Those of a set's folders that still hold photographs, as batches."""
+    batches = []
+    for folder in map(Path, features.folders if features else []):
+        with suppress(TracecapError):
+            find_images([folder])
+            batches.append([folder])
+    return batches
+
+
+def _by_id(paths: list[Path], fingerprints: Fingerprints, report: Report) -> dict[str, Photograph]:
     def fingerprint(path: Path) -> Photograph | Skip:
+        if (shown := os.fsencode(path).decode(errors="backslashreplace")) != str(path):
+            return Skip("name not in UTF-8", "it cannot be matched to a caption. Rename it.", shown)
         try:
-            digest = fingerprints.digest(path)
+            return Photograph(image_id(path.name), fingerprints.digest(path), path)
         except OSError as error:
             return Skip("unreadable image", str(error.strerror), str(path))
-        return Photograph(image_id(path.name), digest, path)
 
     present: dict[str, Photograph] = {}
     with ThreadPoolExecutor(8) as pool:
@@ -47,9 +70,7 @@ def gather(
                 report.add(result)
             else:
                 _claim(present, result)
-    # Features outlive their photographs, which may be on a disk that is not there now.
-    kept = {i: Photograph(i, row["source_digest"], Path(row["source"])) for i, row in known.items()}
-    return kept | present
+    return present
 
 
 def worth_trying(photograph: Photograph, failed_before: bool, report: Report) -> bool:

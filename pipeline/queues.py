@@ -27,9 +27,9 @@ _KINDS = {
 def queued_cluster(block: Mapping[str, Any], jobs: int | None) -> Iterator[Any]:
     """A single-threaded worker for each core of each job. The queue pins a job to its GPU."""
     options = dict(block)
-    kind, listed_jobs = options.pop("kind", "slurm"), options.pop("jobs", 1)
+    kind, listed_jobs = str(options.pop("kind", "slurm")), options.pop("jobs", 1)
     if kind not in _KINDS:
-        raise TracecapError(f"cluster.kind: '{kind}' is unknown. {nearest(str(kind), _KINDS)}")
+        raise TracecapError(f"cluster.kind: '{kind}' is unknown. {nearest(kind, _KINDS)}")
     if not isinstance(listed_jobs, int) or listed_jobs < 1:
         raise TracecapError(f"cluster.jobs must be 1 or more, not {listed_jobs!r}.")
     _check_names(options, _KINDS[kind])
@@ -42,9 +42,9 @@ def queued_cluster(block: Mapping[str, Any], jobs: int | None) -> Iterator[Any]:
     options = defaults | options
     options.setdefault("processes", options["cores"])
     no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    options["scheduler_options"] = no_dashboard | options.get("scheduler_options", {})
     refusals: list[Exception] = []
     try:
+        options["scheduler_options"] = no_dashboard | options.get("scheduler_options", {})
         cluster = _KINDS[kind](job_cls=_noting(_KINDS[kind].job_cls, refusals), **options)
     except (ValueError, TypeError, RuntimeError, OSError) as error:
         raise TracecapError(f"The `cluster:` block is not usable: {error}") from None

@@ -46,9 +46,11 @@ class Runner(ExitStack):
                 bar.update(min(task.size + 1, work - bar.n))
         return receipts
 
-    def summary(self) -> str:
+    def summary(self, published: bool) -> str:
         built = ", ".join(f"{stage} {shards}" for stage, shards in self.built.items())
-        return f"Shards written: {built}." if built else "Nothing to do: all is up to date."
+        if built:
+            return f"Shards written: {built}."
+        return "Every shard was there; the manifest is updated." if published else "Nothing to do."
 
     def _execute(self, tasks: list[Task]) -> Iterator[Receipt]:
         if self.workers.count == 0 and not self.workers.scheduler:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Reading:
 
     sources: list[Source]
     tasks: list[Task]
+    globs: dict[str, list[str]]
 
 
 def plan_reading(
@@ -55,7 +57,16 @@ def plan_reading(
     ]
     if not kept and not named:
         raise TracecapError("There are no narratives to read. Give --annotations train=FILE.")
-    reading = Reading([], [])
+    globs = {
+        split: each for split, each in draft.manifest.globs.items() if split not in annotations
+    }
+    for split, remembered in globs.items():
+        with suppress(TracecapError):  # the files may be gone, now that they are in the store
+            named += [(split, path) for pattern in remembered for path in expand(pattern)]
+    for split, patterns in annotations.items():
+        paths = (Path(pattern).expanduser().absolute() for pattern in patterns)
+        globs[split] = [str(p) for p in paths if "*" in p.name and p.parent.is_dir()]
+    reading = Reading([], [], globs)
     for split, path in sorted(dict.fromkeys([*kept, *named]), key=lambda each: each[0]):
         if path.exists():
             source, tasks = _read(draft.root, split, path, fingerprints, scratch)

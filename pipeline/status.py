@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.feature_index import failures_in, published_index, receipts_in
-from tracecap.pipeline.photographs import gather, worth_trying
+from tracecap.pipeline.importing import has_changed
+from tracecap.pipeline.photographs import gather, recorded_folders, worth_trying
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.report import Report
 from tracecap.pipeline.sources import plan_reading
@@ -86,19 +87,17 @@ def _changed_annotations(draft: Draft, fingerprints: Fingerprints) -> str | None
     except TracecapError as error:
         return str(error)
     changed = [source.path for source in now if source not in draft.manifest.sources]
-    return f"{changed[0]} has changed" if changed else None
+    return f"{changed[0]} is new or has changed" if changed else None
 
 
 def _changed_images(draft: Draft, features: FeatureSet, fingerprints: Fingerprints) -> str | None:
-    known = published_index(draft, features.name)
     if features.imported:
-        files = dict.fromkeys(Path(row["source"]) for row in known.values())
-        touched = (file for file in files if file.is_file() and fingerprints.touched(file))
-        return next((f"{file} has been touched since it was imported" for file in touched), None)
-    folders = [folder for folder in map(Path, features.folders) if folder.exists()]
+        changed = (each for each in features.imports if has_changed(each, fingerprints))
+        return next((f"{', '.join(each.paths)} has changed" for each in changed), None)
+    known = published_index(draft, features.name)
     report = Report(draft.root, "status")  # never closed, so never written
     try:
-        wanted = gather(folders, known, fingerprints, report)
+        wanted = gather(recorded_folders(features), known, fingerprints, report)
     except TracecapError as error:
         return str(error)
     held = {(image, row["source_digest"]) for image, row in known.items()}

@@ -54,18 +54,22 @@ def build_supervision(root: Path, settings: SupervisionSettings, workers: Worker
         later = _later_tasks(draft.root, reading, tau_ms, features)
         receipts |= runner.run(later, "Building supervision")
 
-        draft.manifest.sources = reading.sources
+        # A new τ alone does not have to accept again the bad records that were accepted before.
+        accepted = not settings.annotations and draft.manifest.sources == reading.sources
+        draft.manifest.sources, draft.manifest.globs = reading.sources, reading.globs
         params: dict[str, dict[str, Any]] = {"windows": {"tau_ms": tau_ms}}
         if features:
             params["targets"] = {"source": "trace", "features": features.name}
+            earlier = draft.manifest.find("targets", **params["targets"])
+            accepted &= earlier is not None and not draft.manifest.is_stale(earlier)
         by_stage: dict[str, list[Receipt]] = {}
         for task in (*reading.tasks, *later):
             by_stage.setdefault(task.stage, []).append(receipts[task.file])
         for stage, stage_receipts in by_stage.items():
             draft.manifest.put(_output(draft, stage, params.get(stage, {}), stage_receipts))
-        _report(draft, by_stage, features, settings.max_bad)
-        draft.publish()
-    _summarise(draft, settings.tau, features, runner)
+        _report(draft, by_stage, features, 1 if accepted else settings.max_bad)
+        log.info(runner.summary(draft.publish()))
+    _summarise(draft, settings.tau, features)
 
 
 def plan_supervision(root: Path, settings: SupervisionSettings, boxes_pending: bool) -> list[Task]:
@@ -184,11 +188,10 @@ def _report(
             raise TracecapError(f"{source.path} gives '{source.split}' no usable narrative.")
 
 
-def _summarise(draft: Draft, tau: float, features: FeatureSet | None, runner: Runner) -> None:
+def _summarise(draft: Draft, tau: float, features: FeatureSet | None) -> None:
     counts = {output.stage: output.counts for output in draft.manifest.outputs}
     splits = ", ".join(f"{split} {count:,}" for split, count in counts["catalog"].items())
     untraced = counts["narratives"].get("without a trace", 0)
-    log.info(runner.summary())
     log.info(f"Narratives: {splits}; {untraced:,} without a trace. τ = {tau:g} s.")
     if features is None:
         log.warning(

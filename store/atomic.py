@@ -20,12 +20,21 @@ TEMPORARY = ".*.tmp"
 def atomic(path: Path) -> Iterator[Path]:
     """A unique temporary path that is synced and renamed to `path` if the block succeeds."""
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
+    with explaining_full_disk(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        _sync(temporary)
-        temporary.replace(path)
-        _sync(path.parent)
+        try:
+            yield temporary
+            _sync(temporary)
+            temporary.replace(path)
+            _sync(path.parent)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def explaining_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise TracecapError(
@@ -33,8 +42,6 @@ def atomic(path: Path) -> Iterator[Path]:
                 "free some space and run the same command again."
             ) from None
         raise
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

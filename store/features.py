@@ -15,6 +15,7 @@ import numpy as np
 from tracecap.errors import TracecapError
 from tracecap.store.digests import bytes_digest
 from tracecap.store.regions import Regions
+from tracecap.store.shards import noticing_damage
 from tracecap.store.tables import Row
 
 _BLOCK_BYTES = 1 << 24
@@ -67,7 +68,7 @@ def _copy(spool: IO[bytes], features: h5py.Dataset) -> None:
 
 def index_rows(root: Path, shard: str) -> Iterator[Row]:
     """One shard's rows of the index, each with its `width`, but without a `source`."""
-    with h5py.File(root / shard, "r", locking=False) as file:
+    with noticing_damage(root / shard), h5py.File(root / shard, "r", locking=False) as file:
         width, start = file["features"].shape[1], 0
         features_at, boxes_at = file["features"].id.get_offset(), file["boxes"].id.get_offset()
         texts = (file[name].asstr()[:] for name in ("image_ids", "source_digests", "boxes_digests"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -60,7 +61,7 @@ def inspect(
     store: Store, image: str, annotator: int | None, tau: float | None, features: str | None
 ) -> Inspection:
     """Without an annotator, the image's first narrative; without τ or features, the latest."""
-    listed = _find(store, image_id(image), annotator)
+    listed = _find(store, image_id(re.sub(r"^(\d+)\.0$", r"\1", image)), annotator)
     tau_ms = store.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
     outputs = [store.output(stage) for stage in ("narratives", "alignment", "sentences")]
     outputs.append(store.output("windows", tau_ms=tau_ms))

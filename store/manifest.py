@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from tracecap.store.digests import digest_of
+from tracecap.store.relocation import relocated
 from tracecap.store.shards import Shard
 
 FORMAT = 1
@@ -21,6 +24,15 @@ class Source(msgspec.Struct, frozen=True):
     """What a place in the file is called: "line", "row", "record"..."""
     digests: list[str]
     first_lines: list[int]
+
+
+class Import(msgspec.Struct, frozen=True):
+    """The arguments of one `import-features`, and a fingerprint of what they then held."""
+
+    paths: list[str]
+    boxes: str | None
+    images: list[str]
+    digest: str
 
 
 class FeatureSet(msgspec.Struct, frozen=True):
@@ -38,7 +50,8 @@ class FeatureSet(msgspec.Struct, frozen=True):
     """A fingerprint of every image's id, source and boxes, however they are sharded."""
     skipped: dict[str, int]
     folders: list[str]
-    """Where the photographs were found."""
+    """Where the photographs were found, the latest last."""
+    imports: list[Import]
 
     @property
     def imported(self) -> bool:
@@ -61,9 +74,31 @@ class Manifest(msgspec.Struct):
     """In both `features` and `outputs`, what was built last comes last."""
 
     format: int = FORMAT
+    home: str = ""
+    """Where the store was when the paths below were recorded."""
     sources: list[Source] = []
+    globs: dict[str, list[str]] = {}
+    """Each split's patterns, so that a file which comes to match one is noticed."""
     features: list[FeatureSet] = []
     outputs: list[Output] = []
+
+    def move_to(self, root: Path) -> None:
+        """Follow the project's files, if they were moved or copied along with the store."""
+
+        def moved(paths: list[str]) -> list[str]:
+            return [relocated(path, self.home, root) for path in paths]
+
+        def moved_import(old: Import) -> Import:
+            boxes = moved([old.boxes])[0] if old.boxes else None
+            return Import(moved(old.paths), boxes, moved(old.images), old.digest)
+
+        self.sources = [replace(each, path=moved([each.path])[0]) for each in self.sources]
+        self.globs = {split: moved(patterns) for split, patterns in self.globs.items()}
+        self.features = [
+            replace(each, folders=moved(each.folders), imports=[*map(moved_import, each.imports)])
+            for each in self.features
+        ]
+        self.home = str(root.absolute())
 
     def find(self, stage: str, **params: object) -> Output | None:
         """The newest output of a stage that has these parameters."""

@@ -24,9 +24,11 @@ def read_manifest(root: Path) -> Manifest:
     if not (root / MANIFEST).is_file():
         raise TracecapError(
             f"{root} is not a store: it has no {MANIFEST}. "
-            "`extract-features`, `import-features` or `build-supervision` makes one."
+            "Name one with --store, or make it with `extract-features` or `import-features`."
         )
-    return read_document(root / MANIFEST, Manifest, FORMAT)
+    manifest = read_document(root / MANIFEST, Manifest, FORMAT)
+    manifest.move_to(root)
+    return manifest
 
 
 class Store:

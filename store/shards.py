@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
+from tracecap.errors import TracecapError
 from tracecap.store.atomic import atomic, write_json
 from tracecap.store.digests import file_digest
 
@@ -32,7 +34,7 @@ class Tally(msgspec.Struct):
     skipped: dict[str, int] = {}
     skips: list[Skip] = []
     origins: list[tuple[str, int | None]] = []
-    """For imported features, the file and line of each row."""
+    """For imported features, the file (within its part's folder) and line of each row."""
 
     def count(self, name: str, amount: int = 1) -> None:
         self.counts[name] = self.counts.get(name, 0) + amount
@@ -87,6 +89,17 @@ def fault_of(root: Path, shard: Shard, *, thorough: bool = False) -> str | None:
         return "truncated" if size < shard.size else "altered"
     altered = file_digest(path) != shard.checksum if thorough else damage_marker(path).exists()
     return "altered" if altered else None
+
+
+@contextmanager
+def noticing_damage(shard: Path) -> Iterator[None]:
+    """Names the shard that pyarrow or HDF5 cannot make sense of."""
+    try:
+        yield
+    except (ValueError, KeyError, OSError) as error:
+        if getattr(error, "errno", None):  # the system's own errors already say what is wrong
+            raise
+        raise TracecapError(f"{shard} is damaged. `tracecap verify` says how to mend it.") from None
 
 
 def receipt_path(shard: Path) -> Path:

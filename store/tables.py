@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tracecap.store.shards import noticing_damage
+
 Row = dict[str, Any]
 _ROW_GROUP = 4096
 # Trace points are most of a store's Parquet, and every stage reads some. As plain, uncompressed
@@ -44,7 +46,7 @@ def write_rows(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
 
 def read_rows(path: Path, *columns: str) -> Iterator[Row]:
     """The named columns, or all, of each row. Arrays are read-only views."""
-    with pq.ParquetFile(path) as file:
+    with noticing_damage(path), pq.ParquetFile(path) as file:
         for group in file.iter_batches(_ROW_GROUP, columns=columns or None, use_threads=False):
             names = group.schema.names
             for values in zip(*map(from_arrow, group.columns), strict=True):
@@ -52,7 +54,10 @@ def read_rows(path: Path, *columns: str) -> Iterator[Row]:
 
 
 def read_table(path: Path, *columns: str) -> pa.Table:
-    with pq.ParquetFile(path) as file:  # pq.read_table would import pyarrow.dataset and pandas
+    with (
+        noticing_damage(path),
+        pq.ParquetFile(path) as file,
+    ):  # pq.read_table would import pyarrow.dataset and pandas
         return file.read(columns or None, use_threads=False).combine_chunks()
 
 

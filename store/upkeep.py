@@ -73,6 +73,7 @@ def _give_up(manifest: Manifest, unwanted: Unwanted) -> None:
             raise TracecapError(f"The store has no {noun} '{name}'. {nearest(name, set(present))}")
     manifest.features = [each for each in manifest.features if each.name not in unwanted.features]
     manifest.sources = [each for each in manifest.sources if each.split not in unwanted.splits]
+    manifest.globs = {s: each for s, each in manifest.globs.items() if s not in unwanted.splits}
     manifest.outputs = [
         output
         for output in manifest.outputs
@@ -92,20 +93,21 @@ def _unused(draft: Draft, dropped: Sequence[str]) -> Iterator[Path]:
 
 
 def _unfinished_extractions(draft: Draft, dropped: Sequence[str], named: set[Path]) -> list[Path]:
-    """Shards with images that their set has yet to list: hours of work that a rerun will adopt."""
+    """Shards that their set has yet to take up: hours of work, which a rerun will adopt."""
     unfinished = []
     for folder in (draft.root / SHARDS / "features").glob("*-*/"):
         if folder.name in dropped:
             continue
+        listed, indexed_at = set(), 0
         features = draft.manifest.feature_set(folder.name)
-        usable = features and not fault_of(draft.root, features.index)
-        rows = (
-            read_rows(draft.root / features.index.file, "image_id") if features and usable else ()
-        )
-        listed = {row["image_id"] for row in rows}
+        if features and not fault_of(draft.root, features.index):
+            index = draft.root / features.index.file
+            listed = {row["image_id"] for row in read_rows(index, "image_id")}
+            indexed_at = index.stat().st_mtime_ns
         for path in set(folder.glob("*.h5")) - named:
             file = path.relative_to(draft.root).as_posix()
             held = index_rows(draft.root, file) if read_receipt(draft.root, file) else ()
-            if any(row["image_id"] not in listed for row in held):
+            images = {row["image_id"] for row in held}
+            if images - listed or (images and path.stat().st_mtime_ns > indexed_at):
                 unfinished.append(path)
     return unfinished

@@ -35,14 +35,22 @@ class Draft:
     owner: str = ""
     """The text of the `.owner` file. A worker that reads the same text sees the same store."""
 
-    def publish(self) -> None:
-        write_json(self.root / MANIFEST, self.manifest)
+    def publish(self) -> bool:
+        """Whether that changed anything."""
+        if (
+            changed := not (self.root / MANIFEST).exists()
+            or read_manifest(self.root) != self.manifest
+        ):
+            write_json(self.root / MANIFEST, self.manifest)
+        return changed
 
 
 def peek(root: Path) -> Draft:
     """A draft for planning only. The store need not exist."""
     exists = (root / MANIFEST).is_file()
-    return Draft(root.absolute(), read_manifest(root) if exists else Manifest())
+    return Draft(
+        root.absolute(), read_manifest(root) if exists else Manifest(home=str(root.absolute()))
+    )
 
 
 @contextmanager
@@ -50,6 +58,8 @@ def editing(root: Path) -> Iterator[Draft]:
     """Make the store if need be, and wait for any other command that is changing it."""
     _refuse_foreign(root)
     root.mkdir(parents=True, exist_ok=True)
+    if not os.access(root, os.W_OK):
+        raise TracecapError(f"{root} is read-only, and this command would change it.")
     with (root / WRITER_LOCK).open("ab") as lock:
         if not try_lock(lock):
             log.warning("Another command is changing %s. Waiting for it to finish.", root)

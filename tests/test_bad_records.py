@@ -4,6 +4,7 @@ import json
 import shutil
 
 import made
+import numpy as np
 import pytest
 from made import as_json, contents, narrative, stage, tracecap, write_lines
 
@@ -156,3 +157,35 @@ def test_real_feature_files_import(shared_data, tmp_path, path, images, regions)
     assert store.features().width == 2048
     assert set(store.index(store.features())["regions"].to_pylist()) == regions
     assert as_json("status")["images"] == images
+
+
+def test_a_name_that_is_not_utf8_is_named(detector, tmp_path):
+    images = made.write_photographs(tmp_path / "images", range(4))
+    (images / "000000000000.jpg").rename(images / "caf\udce9.jpg")
+    assert "caf\\xe9.jpg" in stage("extract-features", "--images", images, *detector)
+    assert as_json("status")["images"] == 3
+    file = made.write_narratives(tmp_path / "caf\udce9.jsonl", [1])
+    assert "is not valid UTF-8" in stage("build-supervision", f"--annotations=train={file}", code=1)
+
+
+def test_a_record_without_an_annotator_takes_a_free_number(tmp_path):
+    anonymous = {"image_id": 1, "caption": "Nobody's."}
+    write_lines(tmp_path / "n.jsonl", [anonymous, narrative(1, 0), anonymous])
+    assert "train 3" in stage("build-supervision", "--annotations=train=n.jsonl")
+    assert (
+        as_json("inspect", "--image-id=1.0", "--annotator-id=2")["utterances"][0]["text"]
+        == "Nobody's."
+    )
+
+
+def test_bad_records_are_accepted_once_for_every_tau(store, tmp_path):
+    write_lines(tmp_path / "n.jsonl", [narrative(1), *["nonsense"] * 5])
+    stage("build-supervision", "--annotations=train=n.jsonl", "--max-bad=0.5")
+    assert "Skipped 5" in stage("build-supervision", "--tau=0.6")
+
+
+def test_two_box_files_cannot_claim_one_id(tmp_path):
+    for folder, columns in (("att", 8), ("box/a", 4), ("box/b", 4)):
+        (tmp_path / folder).mkdir(parents=True)
+        np.save(tmp_path / folder / "1.npy", np.zeros((2, columns)))
+    assert "Two files claim" in stage("import-features", "att", "--boxes=box", code=1)

@@ -13,6 +13,7 @@ from made import as_json, stage, tracecap
 from PIL import Image
 
 from tracecap.captioner import Captioner
+from tracecap.commands.yaml_file import read_yaml
 from tracecap.pipeline.readers.narratives import read_trace
 from tracecap.store.features import Location, read_features
 from tracecap.store.reader import Store
@@ -149,6 +150,21 @@ def test_flags_win_over_config_which_wins_over_the_project(store, tmp_path):
     assert "τ = 0.7 s" in stage("build-supervision", "--config=other/more.yaml", "--tau=0.7")
 
 
+def test_yaml_reads_as_it_looks(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "walltime: 12:00:00\nid: 010\nsplit: no\nn: 3\nx: 0.5\non: true\nz:"
+    )
+    expected = {"walltime": "12:00:00", "id": "010", "split": "no", "n": 3, "x": 0.5, "on": True}
+    assert read_yaml(tmp_path / "a.yaml") == expected | {"z": None}
+
+
+def test_flags_win_over_their_other_spellings_in_a_file(store, tmp_path):
+    (tmp_path / "tracecap.yaml").write_text("train: {steps: 3}\nscheduler: tcp://127.0.0.1:1")
+    assert "Shards written" in stage("build-supervision", "--tau=0.5")
+    tracecap("train", *made.TINY, "--set=train.steps=1")
+    assert json.loads((tmp_path / "run/run.json").read_text())["config"]["train"]["steps"] == 1
+
+
 def test_set_flags_add_to_the_files(store, tmp_path):
     (tmp_path / "tracecap.yaml").write_text(
         "set:\n  model: {trace: false}\n  train.seed: 3\n  train.learning_rate: 1e-3"
@@ -172,6 +188,10 @@ def test_set_flags_add_to_the_files(store, tmp_path):
         ),
         ("train:\n  presset: a", "line 2: 'presset' is not a setting. Did you mean 'preset'?"),
         ("\ntau: fast", "line 2: tau: 'fast' is not a valid float"),
+        ("train: {steps: 1}\ntrain: {seed: 1}", "line 2: not valid YAML: 'train' is given twice"),
+        ("store: s\ntau:\u00a00.4", "line 2: a no-break space"),
+        ("annotations: {val: }", "val needs a value"),
+        ("tau: &a [*a]", "holds over 100,000 values"),
         ("tau: [1", "line 1: not valid YAML"),
         ("- tau", "must hold `key: value` lines"),
         ("tau: !!python/object/apply:os.getcwd []", "not valid YAML"),

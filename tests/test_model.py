@@ -15,7 +15,7 @@ from tracecap.model.explanation import place_words
 from tracecap.model.guidance import guidance_loss
 from tracecap.model.layers import CrossAttention, join_heads
 from tracecap.model.samples import Sample
-from tracecap.model.vocabulary import END, SPECIAL, Vocabulary, detokenize
+from tracecap.model.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary, detokenize
 
 
 def test_the_preset_has_the_papers_settings():
@@ -113,7 +113,7 @@ def test_each_switch(switch, losses):
 def test_only_content_words_with_points_are_guided():
     vocabulary = Vocabulary([*SPECIAL, "a", "cat", "sofa", "."])
     scores = np.array([[1, 0], [np.nan, np.nan]], np.float16)
-    tokens = np.array(vocabulary.encode(["a", "cat", "zebra", "sofa", "."]))
+    tokens = np.array([4, 5, UNKNOWN, 6, 7])
     sample = Sample(
         tokens, np.array([0, 0, 0, 1, 0]), np.zeros(2, int), np.empty((0, 5)), np.empty(0), scores
     )

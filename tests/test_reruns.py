@@ -158,3 +158,50 @@ def test_another_detector_makes_another_set_and_its_targets(detector, tmp_path):
     first = read_manifest(store).features[0].name
     assert np.shape(as_json("inspect", "--image-id=0")["boxes"]) == (7, 4)
     assert np.shape(as_json("inspect", "--image-id=0", "--features", first)["boxes"]) == (100, 4)
+
+
+def test_a_folder_named_later_replaces_a_photograph(detector, tmp_path):
+    stage(
+        "extract-features",
+        "--images",
+        made.write_photographs(tmp_path / "old", range(3)),
+        *detector,
+    )
+    mended = made.write_photographs(tmp_path / "new", [9])
+    (mended / "000000000009.jpg").rename(mended / "000000000001.jpg")
+    said = stage("extract-features", "--images", mended, *detector)
+    assert "Extracting 1 images" in said
+    assert "hold 3 images" in said
+    assert stale(tmp_path / "store") == []
+
+
+def test_a_copied_project_goes_on_with_its_own_files(corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(corpus, tmp_path / "first"))
+    stage("import-features", "features.tsv")
+    stage("build-supervision", "--annotations=train=train-*.jsonl", "--annotations=val=val.jsonl")
+    tracecap("train", *made.TINY, "--steps=1")
+    monkeypatch.chdir(copy := shutil.copytree(tmp_path / "first", tmp_path / "copy"))
+    before = written(copy / "store")
+    stage("import-features", "features.tsv")
+    stage("build-supervision")
+    assert rebuilt(copy / "store", before) == {"index": 1, "catalog": 1, "vocabulary": 1}
+    made.write_narratives(copy / "val.jsonl", [61])
+    stage("build-supervision")
+    assert as_json("evaluate", "--no-meteor")["items"] == 2
+
+
+def test_a_file_that_comes_to_match_a_glob_is_noticed(tmp_path):
+    made.write_narratives(tmp_path / "a.jsonl", [1])
+    stage("build-supervision", "--annotations=train=*.jsonl")
+    made.write_narratives(tmp_path / "b.jsonl", [2])
+    assert "narratives" in stale(tmp_path / "store")
+    assert "train 4" in stage("build-supervision")
+
+
+def test_features_stay_stale_after_a_failed_import(tmp_path):
+    file = made.write_features(tmp_path / "f.tsv", range(3))
+    stage("import-features", file)
+    assert stale(tmp_path / "store") == []
+    file.write_text(file.read_text() + "junk\n")
+    stage("import-features", file, code=1)
+    assert stale(tmp_path / "store") == ["features"]

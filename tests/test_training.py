@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -196,7 +197,7 @@ def test_training_under_torchrun_logs_the_losses_of_one_process(store):
         "--set=train.log_every=2",
         "--set=train.device=cpu",
     ]
-    torchrun("-m", "tracecap.cli", "train", *settings)
+    torchrun("-m", "--", "tracecap.cli", "train", "--run", "run", *settings)
     tracecap("train", *settings, "--run=alone")
     assert [loss for *_, loss in losses(RUN)] == pytest.approx(
         [loss for *_, loss in losses(Path("alone"))], rel=1e-3
@@ -210,3 +211,21 @@ def test_mixed_precision_stays_close(store, precision):
     tracecap("train", *settings, f"--set=train.precision={precision}")
     assert losses(RUN)[0][2] == pytest.approx(losses(Path("exact"))[0][2], rel=0.02)
     assert ("scaler.scale" in load_file(RUN / "last.safetensors")) == (precision == "float16")
+
+
+def test_running_out_of_memory_names_the_mend(store, monkeypatch):
+    def too_much(*arguments):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Learner, "step", too_much)
+    assert "--set train.accumulate=2" in tracecap("train", *TINY, code=1).stderr
+
+
+def test_a_log_that_cannot_be_written_is_one_message(store):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    said = finish(
+        start("train", *LONG, "--set=train.checkpoint_every=99", preexec_fn=limit), code=1
+    )
+    assert "File too large. Finished work is kept" in said

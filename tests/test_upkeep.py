@@ -71,6 +71,27 @@ def test_an_extracted_shard_is_mended_alone(detector, tmp_path, folder):
     assert contents(store) == clean
 
 
+def test_damage_that_verify_has_not_yet_seen_is_named(store):
+    [catalog] = store.glob("shards/catalog/*.parquet")
+    catalog.write_bytes(bytes(catalog.stat().st_size))
+    assert f"{catalog} is damaged" in tracecap("inspect", "--image-id=1", code=1).stderr
+
+
+def test_images_that_lose_their_features_fail_the_command(detector, tmp_path):
+    for folder, images in (("a", range(2)), ("b", range(2, 9))):
+        stage(
+            "extract-features",
+            "--images",
+            made.write_photographs(tmp_path / folder, images),
+            *detector,
+        )
+    (tmp_path / "store" / read_manifest(tmp_path / "store").features[0].shards[0].file).unlink()
+    (tmp_path / "a").rename(tmp_path / "away")
+    assert "2 images have lost their features" in stage("extract-features", *detector, code=1)
+    (tmp_path / "away").rename(tmp_path / "a")
+    assert "hold 9 images" in stage("extract-features", *detector)
+
+
 def test_the_trainer_refuses_a_damaged_shard(store):
     DAMAGE["truncated"](shard := next(store.glob("shards/features/*/*.h5")))
     assert f"{shard} is truncated" in tracecap("train", *made.TINY, code=1).stderr
@@ -87,7 +108,7 @@ def test_prune_removes_only_what_nothing_uses(store, tmp_path):
     assert {str(path) for path in written(store)} == kept.keys() != {str(path) for path in before}
     tracecap("prune", "--drop-tau=0.8", "--yes")
     assert len(written(store)) == len(kept) - 4
-    assert "Nothing to do" in stage("build-supervision")
+    assert "Shards written" not in stage("build-supervision")
     tracecap("verify")
 
 
@@ -97,15 +118,19 @@ def test_prune_waits_for_readers_to_finish(store):
     assert all(path.exists() for path in reading.paths("windows"))
 
 
-def test_prune_keeps_an_unfinished_extraction(detector, tmp_path):
+@pytest.mark.parametrize("names", [range(3, 6), range(3)], ids=["new images", "changed images"])
+def test_prune_keeps_an_unfinished_extraction(detector, tmp_path, names):
     store, images = tmp_path / "store", made.write_photographs(tmp_path / "images", range(3))
     stage("extract-features", "--images", images, *detector)
     manifest = (store / "manifest.json").read_bytes()
-    made.write_photographs(images, range(3, 6))
+    for name, other in zip(
+        names, sorted(made.write_photographs(tmp_path / "more", [7, 8, 9]).iterdir()), strict=True
+    ):
+        other.replace(images / f"{name:012d}.jpg")
     stage("extract-features", "--images", images, *detector)
     (store / "manifest.json").write_bytes(manifest)  # as if it had been killed just before
     tracecap("prune", "--yes")
-    assert "Nothing to do" in stage("extract-features", "--images", images, *detector)
+    assert "Extracting" not in stage("extract-features", "--images", images, *detector)
     tracecap("prune", "--drop-features", read_manifest(store).features[0].name, "--yes")
     assert written(store) == {}
 

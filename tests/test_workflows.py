@@ -12,6 +12,9 @@ from tracecap.commands.group import tracecap as command_line
 from tracecap.commands.workflow import Command, read_workflow
 
 SHIPPED = sorted((Path(__file__).parents[1] / "workflows").glob("*.yaml"))
+EXPERIMENT = (
+    "steps: [experiment: {title: t, table: t, columns: [%s], rows: [{name: a, run: a}, %s]}]"
+)
 QUICK = """
 workers: 0
 meteor: false
@@ -25,6 +28,10 @@ def steps_of(name, **variables):
     return read_workflow(click.Context(command_line), str(name), variables, None)
 
 
+def run(*arguments, code=0):
+    return tracecap("run", *arguments, "--config=quick.yaml", code=code)
+
+
 @pytest.fixture
 def replay(corpus, tmp_path):
     """The tests' corpus, where the recipes look for the replay corpus."""
@@ -32,7 +39,8 @@ def replay(corpus, tmp_path):
     (data / "train.jsonl").write_bytes(
         b"".join(p.read_bytes() for p in sorted(data.glob("train-*")))
     )
-    (tmp_path / "tracecap.yaml").write_text(QUICK)
+    (tmp_path / "quick.yaml").write_text(QUICK)
+    (tmp_path / "tracecap.yaml").write_text("annotations: {train: not-the-recipes}\nmeteor: false")
     return data
 
 
@@ -73,26 +81,33 @@ def test_from_photographs_to_scores(detector, tmp_path):
 
 
 def test_a_dry_run_says_what_why_and_how_much_and_writes_nothing(replay, tmp_path):
-    said = tracecap("run", "table-4", "--dry-run").stdout
+    said = run("table-4", "--dry-run").stdout
     assert not (tmp_path / "stores").exists()
     assert f"as {replay}/train.jsonl is new or has changed" in said
     assert "2 steps" in said
     assert "Disk needed: about" in said
 
-    tracecap("run", "replay-store")
+    run("replay-store")
     store = tmp_path / "stores/replay"
     next(store.glob("shards/alignment/*.parquet")).unlink()
     made.write_narratives(replay / "val.jsonl", [61])
     before = written(store)
-    said = tracecap("run", "replay-store", "--dry-run").stdout
+    said = run("replay-store", "--dry-run").stdout
     assert written(store) == before
     assert "import-features stores/replay: up to date" in said
     assert "1 × narratives" in said
     assert "train.jsonl" not in said
 
 
+def test_a_dry_run_sees_that_a_failed_step_published_nothing(replay):
+    (replay / "val.jsonl").write_text((replay / "val.jsonl").read_text() + "junk\n" * 50)
+    run("replay-store", code=1)
+    assert "the manifest does not list them" in run("replay-store", "--dry-run").stdout
+
+
 def test_an_experiment_ends_in_a_table_and_is_not_repeated(replay, tmp_path):
-    tracecap("run", "table-3")
+    assert "simulated" not in run("table-3", "--var", "note=").stdout
+    run("table-3")
     table = (tmp_path / "results/replay/table-3.md").read_text()
     header, _, *rows = [
         line.split("|")[1:-1] for line in table.splitlines() if line.startswith("|")
@@ -101,9 +116,17 @@ def test_an_experiment_ends_in_a_table_and_is_not_repeated(replay, tmp_path):
     scores = made.as_json("evaluate", "--run=runs/replay/trace-seed0", "--reverse")
     assert (row["BLEU-1"], row["paper: BLEU-1"]) == (f"{scores['BLEU-1']:.1f}", "50.8")
     assert "simulated" in table
-    said = tracecap("run", "table-3").stderr
+    said = run("table-3").stderr
     assert "Training" not in said
     assert "Captioning" not in said
+
+
+def test_table_4_keeps_to_its_own_narratives(replay):
+    assert "| τ = 1.2 |" in run("table-4").stdout
+    assert made.as_json("status", "--store=stores/replay")["narratives"] == {
+        "train": 120,
+        "val": 20,
+    }
 
 
 def test_rows_are_averaged_over_seeds_and_compared(replay, tmp_path):
@@ -120,7 +143,7 @@ steps:
         - {name: one, run: a}
         - {name: same, run: a, against: one}
 """)
-    table = tracecap("run", "mine.yaml").stdout
+    table = run("mine.yaml").stdout
     scores = [made.as_json("evaluate", f"--run=a-seed{seed}")["ROUGE-L"] for seed in (0, 1)]
     assert f"| one | {sum(scores) / 2:.1f} |" in table
     assert "+0.0 (+0.0 to +0.0) on one" in table
@@ -134,6 +157,13 @@ steps:
         ("steps:\n  - train: {run: '${nope}'}", "there is no variable 'nope'"),
         ("steps:\n  - include: bad.yaml", "in a circle"),
         ("steps:\n  - import-features: {}", "Missing argument"),
+        (
+            "steps:\n  - build-supervision: {}\n  - train: {preset: lopcag}",
+            "line 3: train: There is no",
+        ),
+        (EXPERIMENT % ("BLUE-1", "{name: b, run: b}"), "Did you mean 'BLEU-1'"),
+        (EXPERIMENT % ("BLEU-1", "{name: a, run: b}"), "two rows are named 'a'"),
+        (EXPERIMENT % ("BLEU-1", "{name: b, run: a, set: {decode.beam: 5}}"), "but not its `set`"),
         ("store: s", "needs a list of `steps:`"),
     ],
 )
@@ -145,4 +175,4 @@ def test_a_bad_recipe_is_refused_before_any_step(tmp_path, text, complaint):
 
 
 def test_an_unknown_variable():
-    assert "Did you mean 'preset'" in tracecap("run", "table-3", "--var=presett=x", code=1).stderr
+    assert "Did you mean 'preset'" in run("table-3", "--var=presett=x", code=1).stderr

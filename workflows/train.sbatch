@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Trains on every GPU of the job's nodes. Its arguments go to `tracecap train`:
 #
-#   sbatch --nodes=2 workflows/train.sbatch --store stores/ln-coco --run runs/ln-coco/loopcag
+#   sbatch --nodes=2 workflows/train.sbatch --store stores/ln-coco --run runs/ln-coco/loopcag-seed0
 #
 # Two minutes before the time limit, the run saves and stops. Submit it again to resume.
 #SBATCH --job-name=tracecap-train
@@ -18,4 +18,4 @@ srun --cpus-per-task="$SLURM_CPUS_PER_TASK" bash -c 'exec torchrun --node-rank="
   --nproc-per-node="${PROCESSES:-gpu}" \
   --master-addr="${HEAD:-$(hostname)}" \
   --master-port="$((20000 + SLURM_JOB_ID % 10000))" \
-  -m tracecap.cli train "$@"
+  -m -- tracecap.cli train "$@"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -64,7 +65,8 @@ def array_parts(images: Sequence[ImageFiles], fingerprints: Fingerprints) -> lis
     return [
         ArrayPart(
             digest=digest_of(*(image.digest(fingerprints) for image in group)),
-            origin=str(group[0].features),
+            folder=Path(os.path.commonpath([image.features.parent for image in group])),
+            start=group[0].features.name,
             stored_bytes=sum(image.features.lstat().st_size for image in group) / 2,
             images=group,
         )

@@ -79,7 +79,11 @@ def _feature_folders(kinds: dict[Path, str], boxes: Path | None) -> list[Path]:
 def _box_files(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise TracecapError(f"{folder} is not a folder. Give --boxes a folder of .npy files.")
-    return {id_of(file): file for file in files_under(folder) if has_array_suffix(file)}
+    found: dict[str, Path] = {}
+    for file in filter(has_array_suffix, files_under(folder)):
+        if (first := found.setdefault(id_of(file), file)) != file:
+            raise TracecapError(f"Two files claim the boxes of one image: {first} and {file}.")
+    return found
 
 
 def _sibling_with_boxes(folder: Path, members: Sequence[Path]) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -46,8 +47,10 @@ class Part(ABC):
 
     digest: str
     """The fingerprint of the contents, wherever they lie."""
-    origin: str
-    """Where they lie: the first file, and the first line of it."""
+    folder: Path
+    """The deepest folder that holds all of its files."""
+    start: str
+    """Where in `folder` it begins: a file, and a line of it."""
     stored_bytes: float
     """Roughly how large its shard will be."""
 
@@ -100,7 +103,7 @@ def _as_float16(features: np.ndarray) -> np.ndarray:
         raise TracecapError("a feature is not finite (NaN or infinity). Extract the image again.")
     raise TracecapError(
         f"a feature of {np.abs(features).max():g} overflows float16, whose largest value is "
-        "65504. Scale the features down."
+        "65504. Scale the features down; in a TSV, they must be float32."
     )
 
 

@@ -64,7 +64,8 @@ def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
         return [
             TsvPart(
                 digest=digest_of(piece.digest, columns),
-                origin=f"{path}:{piece.first_line}",
+                folder=path.parent,
+                start=f"{path.name}:{piece.first_line}",
                 stored_bytes=(piece.stop - piece.start) * 3 / 8,  # base64 of float32, to float16
                 path=path,
                 columns=columns,
@@ -78,7 +79,8 @@ def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
             f"{path} is compressed or not UTF-8, so workers cannot share it, and it is over "
             f"{PART_BYTES >> 20} MiB. Unpack it (gunzip), or save it as UTF-8."
         )
-    return [TsvPart(fingerprints.digest(path), str(path), path.stat().st_size, path, columns, None)]
+    digest, size = fingerprints.digest(path), path.stat().st_size
+    return [TsvPart(digest, path.parent, path.name, size, path, columns, None)]
 
 
 def _raw_lines(path: Path) -> Iterator[bytes | None]:
@@ -141,10 +143,11 @@ def _regions(cells: list[bytes] | None, columns: tuple[str, ...]) -> Regions:
     boxes, features = _base64(row, "boxes"), _base64(row, "features")
     if count <= 0:
         raise BadRecord("no regions", "the image has no boxes.")
-    if len(boxes) not in (16 * count, 32 * count) or len(features) % (4 * count):
+    size = 8 if len(boxes) == 32 * count else 4
+    if len(boxes) != 4 * size * count or len(features) % (4 * count):
         raise _damaged(f"its boxes and features do not make {count} rows")
     return checked_regions(
-        np.frombuffer(boxes, "<f4" if len(boxes) == 16 * count else "<f8").reshape(count, 4),
+        np.frombuffer(boxes, f"<f{size}").reshape(count, 4),
         np.frombuffer(features, "<f4").reshape(count, -1),
         (width, height),
     )

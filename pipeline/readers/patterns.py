@@ -18,8 +18,10 @@ def expand(pattern: str) -> list[Path]:
     path = Path(pattern).expanduser()
     if path.is_dir():
         raise TracecapError(f"{path} is a folder. Name its files, as in '{path / '*.jsonl'}'.")
-    if path.exists():
+    if path.is_file():
         return [path]
+    if path.exists():
+        raise TracecapError(f"{path} is a pipe or a device. Workers need a file: save it as one.")
     if names := _spelled_out(pattern):
         return sorted({file for name in names for file in expand(name)})
     if not (files := _matches(path)):
