@@ -7,8 +7,7 @@ import signal
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from itertools import cycle, islice
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -98,7 +97,7 @@ def stream(
     prepared = _prepare(batches, numbers)
     in_order, readers = ThreadPoolExecutor(1), ThreadPoolExecutor(_SLOTS - 1)
     texts = _ahead((in_order.submit(next, prepared) for _ in numbers), _TEXTS_AHEAD)
-    jobs = map(partial(readers.submit, finish), texts, cycle(range(_SLOTS)))
+    jobs = (readers.submit(finish, text, place % _SLOTS) for place, text in enumerate(texts))
     try:
         for job in _ahead(jobs, _SLOTS - 1):
             yield job.result()

@@ -175,4 +175,4 @@ def test_a_bad_recipe_is_refused_before_any_step(tmp_path, text, complaint):
 
 
 def test_an_unknown_variable():
-    assert "Did you mean 'preset'" in run("table-3", "--var=presett=x", code=1).stderr
+    assert "Did you mean 'preset'" in tracecap("run", "table-3", "--var=presett=x", code=1).stderr
