@@ -53,27 +53,32 @@ def parse_only(corpus: Path) -> tuple[float, int]:
     return spent, count
 
 
+def one_round(corpus: Path) -> tuple[float, float, float, int, int]:
+    files = [f"--annotations={split}={corpus}/{split}.jsonl" for split in SPLITS]
+    with tempfile.TemporaryDirectory(dir=corpus) as folder:
+        store = f"--store={folder}/store"
+        run("import-features", corpus / "features.tsv", store)
+        peer, count = parse_only(corpus)
+        first, memory = run("build-supervision", store, *files, "--tau=0.4")
+        again, more = run("build-supervision", store, *files, "--tau=0.6")
+    print(f"json.loads {peer:.1f} s, build {first:.1f} s, new τ {again:.1f} s", file=sys.stderr)
+    return peer, first, again, count, max(memory, more)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path, nargs="+")
-    print(
-        "| narratives | json.loads | first build | ratio | each | new τ | share | largest process |"
-    )
+    parser.add_argument("--rounds", type=int, default=3, help="each time is the best of these")
+    args = parser.parse_args()
+    print("| narratives | json.loads | build | ratio | each | new τ | share | largest process |")
     print("|--:" * 8 + "|")
-    for corpus in parser.parse_args().corpora:
-        with tempfile.TemporaryDirectory(dir=corpus) as folder:
-            store = f"--store={folder}/store"
-            run("import-features", corpus / "features.tsv", store)
-            peer, count = parse_only(corpus)
-            files = [f"--annotations={split}={corpus}/{split}.jsonl" for split in SPLITS]
-            first, memory = run("build-supervision", store, *files, "--tau=0.4")
-            again, more = run("build-supervision", store, *files, "--tau=0.6")
+    for corpus in args.corpora:
+        *times, counts, memory = zip(*(one_round(corpus) for _ in range(args.rounds)), strict=True)
+        peer, first, again = map(min, times)
         print(
-            f"| {count:,} | {peer:.1f} s | {first:.1f} s | {first / peer:.2f} | "
-            f"{first / count * 1e3:.2f} ms | {again:.1f} s | {again / first:.2f} | "
-            f"{max(memory, more) / 1e6:.0f} MB |",
+            f"| {counts[0]:,} | {peer:.1f} s | {first:.1f} s | {first / peer:.2f} | "
+            f"{first / counts[0] * 1e3:.2f} ms | {again:.1f} s | {again / first:.2f} | "
+            f"{max(memory) / 1e6:.0f} MB |",
             flush=True,
         )
 

@@ -18,10 +18,20 @@ from tracecap.model.batch import Batch
 from tracecap.model.devices import Compute
 from tracecap.model.journal import Meter
 from tracecap.model.loader import stream
+from tracecap.model.order import epoch_batches
 from tracecap.model.preparation import Job
 from tracecap.model.trainer import new_learner, training_batches
 
 CPU = Compute.local("cpu")
+
+
+def typical_steps(job: Job, count: int) -> list[int]:
+    """Steps of the first epoch, evenly spaced by length: a few at random could all be short."""
+    narratives, config = job.training.narratives, job.run.record.config.train
+    batches = epoch_batches(narratives, config.batch_size, config.seed, 0)
+    full = [step for step, batch in enumerate(batches) if len(batch) == config.batch_size]
+    full.sort(key=lambda step: narratives["tokens"][batches[step]].mean())
+    return [full[int((place + 0.5) * len(full) / count)] for place in range(count)]
 
 
 def steps_against_stock(job: Job, steps: int) -> bool:
@@ -42,7 +52,8 @@ def steps_against_stock(job: Job, steps: int) -> bool:
         lengths = (batch.tokens > 0).sum(), batch.scene.window_mask.sum()
         return [*times, useful_flops(batch, config, words).item(), *lengths]
 
-    batches = stream(training_batches(job, CPU), range(steps + 1), CPU.device)
+    chosen = typical_steps(job, steps)
+    batches = stream(training_batches(job, CPU), [chosen[0], *chosen], CPU.device)  # one warms up
     ours, theirs, flops, tokens, windows = (
         torch.tensor([both(b) for b, _ in batches][1:]).sum(0).tolist()
     )
