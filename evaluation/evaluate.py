@@ -82,7 +82,7 @@ class Evaluation:
         found = each_caption(model, self.corpus, self.config, compute)
         captions = [text for _, text in sorted(tqdm(found, "Captioning", len(self.corpus)))]
         spoken = references(self.store, self.corpus, self.conditions.reverse)
-        keys = [f"{image}/{annotator}" for image, annotator in self.corpus.keys()]  # noqa: SIM118
+        keys = [f"{image}/{annotator}" for image, annotator in self.corpus.identities()]
         log.info("Scoring.")
         scores = score(
             dict(zip(keys, captions, strict=True)),
@@ -110,23 +110,17 @@ class Evaluation:
         return values
 
     def _summary(self, scores: Scores, per_item: dict[str, np.ndarray]) -> dict[str, object]:
-        images = [image for image, _ in self.corpus.keys()]  # noqa: SIM118
-        defined = {name: each for name, each in per_item.items() if not np.isnan(each).all()}
-        means = {
-            name: float(np.nanmean(defined[name])) if name in defined else None for name in CONTROL
-        }
-        undefined = {
-            name: "no narrative has the words or trace for it"
-            for name in CONTROL
-            if name not in defined
-        }
-        summary = means | scores.to_json()
-        return {name: summary[name] for name in (*scores.values, *summary)} | {
-            "skipped": scores.skipped | undefined,
-            "notes": scores.notes + self._caveats(),
-            "intervals": {
-                name: [*map(finite, interval(each, images))] for name, each in defined.items()
-            },
+        images = [image for image, _ in self.corpus.identities()]
+        values, skipped, intervals = dict(scores.values), dict(scores.skipped), {}
+        for name, each in per_item.items():
+            if np.isnan(each).all():
+                values[name], skipped[name] = None, "no narrative has the words or trace for it"
+            else:
+                values[name] = float(np.nanmean(each))
+                intervals[name] = [*map(finite, interval(each, images))]
+        notes = scores.notes + self._caveats()
+        return replace(scores, values=values, skipped=skipped, notes=notes).to_json() | {
+            "intervals": intervals,
             "split": self.conditions.split,
             "tau": self.tau_ms / 1000,
             "reverse": self.conditions.reverse,
@@ -156,5 +150,5 @@ class Evaluation:
                 "reference": spoken[i],
                 "scores": {name: finite(values[i]) for name, values in per_item.items()},
             }
-            for i, (image, annotator) in enumerate(self.corpus.keys())
+            for i, (image, annotator) in enumerate(self.corpus.identities())
         ]

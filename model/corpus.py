@@ -77,7 +77,7 @@ class Corpus:
         held = np.isin(self.narratives["image"], images[:count])
         return self.subset(~held), self.subset(held)
 
-    def keys(self) -> list[tuple[str, int]]:
+    def identities(self) -> list[tuple[str, int]]:
         """Each narrative's image id and annotator id."""
         pairs = self.narratives[["image", "annotator"]].tolist()
         return [(self.image_ids[image], annotator) for image, annotator in pairs]

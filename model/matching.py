@@ -24,7 +24,9 @@ def identify(store: Store, features: FeatureSet, corpus: Corpus) -> tuple[Featur
     identity = FeatureIdentity(
         features.name, features.width, features.extractor, features.settings, probes
     )
-    return identity, digest_of(annotations, corpus.keys(), [sources[image] for image in images])
+    return identity, digest_of(
+        annotations, corpus.identities(), [sources[image] for image in images]
+    )
 
 
 def features_for(run: Run, store: Store) -> FeatureSet:

@@ -13,7 +13,7 @@ import torch
 from tracecap.errors import Stopped, TracecapError
 from tracecap.model.criterion import Criterion
 from tracecap.model.dataset import Batches
-from tracecap.model.devices import Compute, joined_compute
+from tracecap.model.devices import Compute, explaining_out_of_memory, joined_compute
 from tracecap.model.inference import each_caption, mean_losses, references
 from tracecap.model.journal import Journal, Meter
 from tracecap.model.learner import Learner, learning_rate
@@ -45,15 +45,8 @@ def train(request: Request, metric: Metric) -> None:
         if compute.rank == 0:
             _claim(job.run, stack)
         _announce(job, compute)
-        try:
+        with explaining_out_of_memory(request.config.train):
             _loop(job, new_learner(job, compute), metric)
-        except RuntimeError as error:
-            if not (isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)):
-                raise
-            raise TracecapError(
-                f"The {compute.device.type} is out of memory. Compute each batch in more parts, "
-                f"with --set train.accumulate={2 * request.config.train.accumulate}."
-            ) from None
     log.info(f"{request.folder} is finished.")
 
 

@@ -85,7 +85,9 @@ def test_features_arrive_in_float16_with_their_padding_masked(built):
     job = job_of(built)
     for batch, members in stream(training_batches(job, CPU), range(20), CPU.device):
         for row, member in enumerate(members):
-            expected = torch.tensor(made.features_of(int(job.training.keys()[member][0]))).half()
+            expected = torch.tensor(
+                made.features_of(int(job.training.identities()[member][0]))
+            ).half()
             features, mask = batch.scene.features[row], batch.scene.region_mask[row]
             torch.testing.assert_close(features[mask], expected, rtol=0, atol=0)
             assert not features[~mask].any()
@@ -93,7 +95,9 @@ def test_features_arrive_in_float16_with_their_padding_masked(built):
 
 def test_held_out_images_are_never_trained_on(built):
     job = job_of(built)
-    training, held_out = ({image for image, _ in c.keys()} for c in (job.training, job.held_out))  # noqa: SIM118
+    training, held_out = (
+        {image for image, _ in c.identities()} for c in (job.training, job.held_out)
+    )
     assert (len(training), len(held_out)) == (54, 6)
     assert training | held_out == {str(image) for image in range(60)}
 
