@@ -6,7 +6,6 @@ An object counts if its box is larger than 32 × 32 pixels and it is no crowd; c
 import argparse
 import json
 import sys
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,6 +16,9 @@ from tracecap.errors import BadRecord
 from tracecap.pipeline.detectors.detection import detect
 from tracecap.pipeline.detectors.extractor import resolve
 from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.store.features import Location, read_boxes
+from tracecap.store.image_ids import image_id
+from tracecap.store.reader import Store
 
 TARGET = 0.9
 
@@ -34,23 +36,33 @@ def objects_by_photograph(coco):
     return objects
 
 
+def detected(paths, size):
+    for path, regions in detect(resolve(DetectorSettings("detr", size=size)), paths):
+        if isinstance(regions, BadRecord):
+            sys.exit(f"{path}: {regions}")
+        yield path, regions.boxes
+
+
+def stored(paths, root):
+    store = Store(root)
+    index = {row["image_id"]: row for row in store.index(store.features("detr")).to_pylist()}
+    return ((path, read_boxes(root, Location.of(index[image_id(path.name)]))) for path in paths)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path, help="holds instances_val2017.json and val2017/")
     parser.add_argument("--images", type=int, help="use the first N by name (default: all)")
     parser.add_argument("--size", type=int, help="the shorter side (default: DETR's own, 800)")
+    parser.add_argument("--store", type=Path, help="use the boxes that extract-features stored")
     args = parser.parse_args()
     objects = objects_by_photograph(args.coco)
-    paths = sorted(objects)[: args.images]
-    extractor = resolve(DetectorSettings("detr", size=args.size))
-    covered, start = [], time.perf_counter()
-    for path, regions in detect(extractor, paths):
-        if isinstance(regions, BadRecord):
-            sys.exit(f"{path}: {regions}")
-        overlap = box_iou(torch.tensor(objects[path]), torch.from_numpy(regions.boxes))
+    paths, covered = sorted(objects)[: args.images], []
+    for path, boxes in stored(paths, args.store) if args.store else detected(paths, args.size):
+        overlap = box_iou(torch.tensor(objects[path]), torch.from_numpy(boxes))
         covered += (overlap.amax(dim=1) >= 0.5).tolist()
-    share, seconds = sum(covered) / len(covered), time.perf_counter() - start
-    print(f"{len(paths)} images at size {extractor.size}, in {seconds:.0f} s with loading")
+    share = sum(covered) / len(covered)
+    print(f"{len(paths)} photographs")
     print(f"Covered: {sum(covered)} of {len(covered)} objects, {share:.1%} (target {TARGET:.0%})")
     return 0 if share >= TARGET else 1
 
