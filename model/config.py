@@ -163,7 +163,9 @@ PRESETS = {
             batch_size=16,
             learning_rate=2e-3,
             warmup=0.1,
-            validate_every=1000,
+            # Only at the end: on a small held-out set, CIDEr-D is noisy enough to prefer weights
+            # from before the learning rate has decayed.
+            validate_every=3000,
             checkpoint_every=250,
         ),
     ),
