@@ -23,6 +23,9 @@ _DASK_CONFIG = {
     "distributed.scheduler.allowed-failures": 10,  # wall-time limits kill workers routinely
     "distributed.scheduler.worker-saturation": 1.0,
     "distributed.admin.system-monitor.gil.enabled": False,
+    # Each of these wakes a worker's event loop, which takes the GIL from its task.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
     "logging.distributed": "critical",
     # Dask's default hands every freed tensor back to the kernel, to be faulted in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,

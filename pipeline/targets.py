@@ -31,9 +31,10 @@ def supervision_matrix(
     points = edges[1:] - edges[:-1]
     spoken = points > 0
     inside = _inside(x.take(order), y.take(order), boxes)
-    hits = np.add.reduceat(inside, edges[:-1][spoken], axis=1, dtype=np.int32)
+    counter = np.min_scalar_type(points.max())  # mostly one byte, which needs no cast
+    hits = np.add.reduceat(inside.view(np.uint8), edges[:-1][spoken], axis=1, dtype=counter)
     scores = np.full((utterances, len(boxes)), np.nan, "<f2")
-    scores[spoken] = (hits / points[spoken]).T
+    scores[spoken] = hits.T / points[spoken, None].astype(np.float32)
     return scores
 
 

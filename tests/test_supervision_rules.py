@@ -92,6 +92,13 @@ def test_a_point_at_three_taus_opens_a_fourth_window():
     assert windows.tolist() == [still, still, still, [0.75, 1, 0.75, 1, 0]]
 
 
+def test_an_utterance_of_many_points_does_not_overflow():
+    x, whole = np.full(70_000, 0.5, np.float32), np.array([[0, 0, 1, 1]], np.float32)
+    for points in (255, 256, 70_000):
+        owner = np.zeros(points, np.int32)
+        assert supervision_matrix(x[:points], x[:points], owner, 1, whole).tolist() == [[1]]
+
+
 def test_eq_4_on_paper():
     x, y, _ = arrays([(0, 0.1, 0.1), (1, 0.5, 0.1), (2, 0.6, 0.1), (3, 0.7, 0.1)])
     halves = np.array([[0, 0, 0.5, 1], [0.5, 0, 1, 1]], np.float32)
