@@ -59,7 +59,7 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_DASK_CONFIG))
-        for noisy in ("distributed", "tornado", "dask_jobqueue", "asyncio"):
+        for noisy in ("distributed", "distributed.client", "tornado", "dask_jobqueue", "asyncio"):
             # Stopping midway is "critical" to Dask. What matters comes back as an error.
             logging.getLogger(noisy).setLevel(logging.CRITICAL + 1)
         if workers.scheduler:
