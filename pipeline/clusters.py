@@ -30,6 +30,10 @@ _DASK_CONFIG = {
     # Dask's default hands every freed tensor back to the kernel, to be faulted in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
+_NOISY_LOGGERS = (
+    *("distributed", "tornado", "dask_jobqueue", "asyncio"),
+    *("distributed.client", "distributed.gc", "tornado.application"),  # these have their own levels
+)
 _DETECTOR_BYTES = 3 << 30
 
 
@@ -59,7 +63,7 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_DASK_CONFIG))
-        for noisy in ("distributed", "distributed.client", "tornado", "dask_jobqueue", "asyncio"):
+        for noisy in _NOISY_LOGGERS:
             # Stopping midway is "critical" to Dask. What matters comes back as an error.
             logging.getLogger(noisy).setLevel(logging.CRITICAL + 1)
         if workers.scheduler:
