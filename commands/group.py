@@ -10,7 +10,17 @@ from typing import Any
 import click
 
 from tracecap import __version__
-from tracecap.commands import projects, runs, stages, stores
+from tracecap.commands import (
+    captions,
+    classifier,
+    concepts,
+    projects,
+    runs,
+    scores,
+    stages,
+    stores,
+    studio,
+)
 from tracecap.errors import Stopped, TracecapError
 
 
@@ -58,14 +68,17 @@ def tracecap(config: str | None) -> None:
 
 for command in (
     projects.init,
+    concepts.propose_concepts,
+    classifier.train_classifier,
     stages.extract_features,
     stages.import_features,
     stages.build_supervision,
     runs.train,
-    runs.evaluate,
-    runs.caption,
-    runs.score,
-    runs.compare,
+    scores.evaluate,
+    captions.caption,
+    studio.studio,
+    scores.score,
+    scores.compare,
     stores.inspect,
     stores.status,
     stores.verify,

@@ -82,6 +82,9 @@ def changes(help: str) -> Callable[[F], F]:
     )
 
 
+decode = changes("Change a decode.* setting, such as decode.beam=5. Repeatable.")
+
+
 def max_bad(default: float) -> Callable[[F], F]:
     return click.option(
         "--max-bad",

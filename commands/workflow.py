@@ -63,7 +63,7 @@ class Table:
         return f"table {self.experiment.table}"
 
     def execute(self) -> None:
-        from tracecap.commands.runs import conditions
+        from tracecap.commands.scores import conditions
         from tracecap.evaluation.tables import markdown
         from tracecap.store.atomic import write_bytes
 

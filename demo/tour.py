@@ -11,7 +11,7 @@ import click
 import numpy as np
 from PIL import Image
 
-from tracecap.captioner import Captioner
+from tracecap.api.captioner import Captioner
 from tracecap.demo import project, recipe
 from tracecap.demo.order import OrderRate, measure_order
 from tracecap.evaluation.evaluate import Evaluation

@@ -12,7 +12,7 @@ import pytest
 from made import as_json, stage, tracecap
 from PIL import Image
 
-from tracecap.captioner import Captioner
+from tracecap.api.captioner import Captioner
 from tracecap.commands.yaml_file import read_yaml
 from tracecap.pipeline.readers.narratives import read_trace
 from tracecap.store.features import Location, read_features

@@ -11,10 +11,11 @@ from made import as_json, stage
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.alignment import align
-from tracecap.pipeline.sentences import split_sentences, tokenize
+from tracecap.pipeline.sentences import split_sentences
 from tracecap.pipeline.targets import supervision_matrix
 from tracecap.pipeline.windows import cut_windows, window_sentences
 from tracecap.store.tau import milliseconds
+from tracecap.store.tokens import tokenize
 
 # Coarse grids, so that points land on edges of boxes, windows and utterances all the time.
 coordinate = st.integers(-2, 10).map(lambda eighths: eighths / 8)

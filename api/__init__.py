@@ -1,0 +1,1 @@
+"""What the top of `tracecap` exports: the pipeline and the model, joined."""

@@ -1,0 +1,93 @@
+"""The commands that score captions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracecap.commands import options
+from tracecap.commands.options import PATH, print_json
+from tracecap.commands.printing import print_comparison, print_scores
+
+if TYPE_CHECKING:
+    from tracecap.evaluation.results import Conditions
+
+_metrics = options.stacked(
+    click.option("--meteor/--no-meteor", default=True, help="METEOR needs Java."),
+    click.option("--spice", type=PATH, help="Also run SPICE, with CoreNLP 3.6.0 from this folder."),
+)
+_conditions = options.stacked(
+    click.option("--store", type=PATH, help="The store's folder.  [default: the run's]"),
+    click.option("--split", default="val"),
+    click.option("--tau", type=float, help="A τ that the store has.  [default: the run's]"),
+    click.option("--reverse", is_flag=True, help="Reverse the sentences, with their traces."),
+    click.option(
+        "--checkpoint", type=click.Choice(["best", "last"]), help="[default: best, or else last]"
+    ),
+    options.decode,
+)
+
+
+@click.command()
+@options.run
+@_conditions
+@_metrics
+@click.option("--html", type=PATH, help="Also write a report, as one self-contained page.")
+@options.as_json
+@options.config
+def evaluate(run: Path, html: Path | None, as_json: bool, **flags: Any) -> None:
+    """Caption a split and score the captions."""
+    from tracecap.evaluation.evaluate import Evaluation
+
+    evaluation = Evaluation.prepare(run, flags["store"], conditions(flags))
+    result = evaluation.result(flags["meteor"], flags["spice"])
+    if html:
+        from tracecap.commands.pictures import write_report
+
+        write_report(html, evaluation, result)
+    print_json(result.scores) if as_json else print_scores(result.scores)
+
+
+@click.command()
+@click.option("--predictions", type=PATH, required=True, help="COCO results, or predictions.jsonl.")
+@click.option("--references", type=PATH, required=True, help="COCO captions, or narratives.")
+@_metrics
+@options.as_json
+@options.config
+def score(
+    predictions: Path, references: Path, meteor: bool, spice: Path | None, as_json: bool
+) -> None:
+    """Score a file of captions against references."""
+    from tracecap.evaluation.caption_files import read_pairs
+    from tracecap.evaluation.metrics import score
+
+    said, wanted, notes = read_pairs(predictions, references)
+    scores = score(said, wanted, meteor=meteor, spice=spice).to_json()
+    scores["notes"] = notes + scores["notes"]
+    print_json(scores) if as_json else print_scores(scores)
+
+
+@click.command()
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH)
+@_conditions
+@options.as_json
+@options.config
+def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
+    """Test whether run B differs from run A, on the same narratives."""
+    from tracecap.evaluation.evaluate import Evaluation
+    from tracecap.evaluation.results import compare
+
+    evaluations = [Evaluation.prepare(run, flags["store"], conditions(flags)) for run in (a, b)]
+    comparison = compare(*(evaluation.result(meteor=False) for evaluation in evaluations))
+    print_json(comparison) if as_json else print_comparison(comparison)
+
+
+def conditions(flags: dict[str, Any]) -> Conditions:
+    from tracecap.evaluation.results import Conditions
+
+    return Conditions(
+        flags["split"], flags["tau"], flags["reverse"], flags["changes"], flags["checkpoint"]
+    )
