@@ -1,0 +1,103 @@
+"""A word list, and the mentions of its classes in a caption."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+
+from tracecap.concepts.plurals import plurals
+from tracecap.concepts.word_list import EXCLUDED, format_entries, parse_entries
+from tracecap.errors import TracecapError
+from tracecap.store.tokens import tokenize
+
+Phrase = tuple[str, ...]
+
+
+class Mention(NamedTuple):
+    """`tokens[start:stop]` name `classes[concept]`."""
+
+    start: int
+    stop: int
+    concept: int
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    classes: tuple[str, ...]
+    text: str = field(repr=False)
+    """The list without comments, repeats or stray spaces. `parse` reads it back."""
+    _concepts: Mapping[Phrase, int | None] = field(repr=False, compare=False)
+    _longest: Mapping[str, int] = field(repr=False, compare=False)
+    """The length of the longest phrase that begins with each word."""
+
+    @classmethod
+    @cache
+    def coco(cls) -> Lexicon:
+        """Our model-labelled list for COCO's 80 classes."""
+        return cls.parse((files(__package__) / "coco.txt").read_text("utf-8"), "coco.txt")
+
+    @classmethod
+    def read(cls, path: Path) -> Lexicon:
+        try:
+            text = charset_normalizer.from_path(path).best()
+        except OSError as error:
+            raise TracecapError(f"Cannot read {path}: {error.strerror}.") from None
+        if text is None:
+            raise TracecapError(f"{path} is not text. Save it as CSV UTF-8.")
+        return cls.parse(str(text), str(path))
+
+    @classmethod
+    def parse(cls, text: str, name: str = "The word list") -> Lexicon:
+        """`name` is what messages call the text."""
+        entries = parse_entries(text, name)
+        concepts = _concepts(list(entries.values()))
+        longest = {phrase[0]: len(phrase) for phrase in sorted(concepts, key=len)}
+        return cls(tuple(entries), format_entries(entries), concepts, longest)
+
+    def mentions(self, tokens: Sequence[str]) -> list[Mention]:
+        """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`."""
+        words, owners = _words(tokens)
+        found: list[Mention] = []
+        for start, stop, concept in self._matches(words):
+            mention = Mention(owners[start], owners[stop - 1] + 1, concept)
+            if not found or found[-1].stop <= mention.start:
+                found.append(mention)
+        return found
+
+    def _matches(self, words: Phrase) -> Iterator[Mention]:
+        """From the left, the longest phrase first."""
+        start = 0
+        while start < len(words):
+            limit = min(start + self._longest.get(words[start], 0), len(words))
+            stop = next((s for s in range(limit, start, -1) if words[start:s] in self._concepts), 0)
+            if stop and (concept := self._concepts[words[start:stop]]) is not None:
+                yield Mention(start, stop, concept)
+            start = stop or start + 1
+
+
+def _words(tokens: Sequence[str]) -> tuple[Phrase, list[int]]:
+    """The tokens cut at hyphens and apostrophes, and the token that each word came from."""
+    cut = [token.replace("-", " ").replace("'", " ").split() or [token] for token in tokens]
+    owners = [index for index, words in enumerate(cut) for _ in words]
+    return tuple(word for words in cut for word in words), owners
+
+
+def _concepts(classes: list[list[str]]) -> dict[Phrase, int | None]:
+    """A phrase belongs to the class that it names, or else to the first that lists it."""
+    names = [(entries[0], concept) for concept, entries in enumerate(classes)]
+    others = [(entry, concept) for concept, entries in enumerate(classes) for entry in entries[1:]]
+    concepts: dict[Phrase, int | None] = {}
+    for entry, concept in names + others:
+        if phrase := _words(tokenize(entry.removeprefix(EXCLUDED)))[0]:
+            concepts.setdefault(phrase, None if entry.startswith(EXCLUDED) else concept)
+    for phrase, meaning in list(concepts.items()):
+        head = phrase.index("of", 1) - 1 if "of" in phrase[1:] else len(phrase) - 1
+        for plural in plurals(phrase[head]):
+            concepts.setdefault((*phrase[:head], plural, *phrase[head + 1 :]), meaning)
+    return concepts
