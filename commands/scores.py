@@ -20,7 +20,9 @@ _metrics = options.stacked(
 )
 _conditions = options.stacked(
     click.option("--store", type=PATH, help="The store's folder.  [default: the run's]"),
-    click.option("--split", default="val"),
+    click.option(
+        "--split", default="val", help="One of the store's, or holdout: the run's held-out images."
+    ),
     click.option("--tau", type=float, help="A τ that the store has.  [default: the run's]"),
     click.option("--reverse", is_flag=True, help="Reverse the sentences, with their traces."),
     click.option(

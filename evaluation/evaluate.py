@@ -16,6 +16,7 @@ from tracecap.evaluation.control import grounding, order_following
 from tracecap.evaluation.java import has_java
 from tracecap.evaluation.metrics import Scores, score
 from tracecap.evaluation.results import CONTROL, Conditions, Result, finite
+from tracecap.evaluation.splits import open_split
 from tracecap.model.config import Config
 from tracecap.model.corpus import Corpus
 from tracecap.model.devices import Compute
@@ -39,6 +40,7 @@ class Evaluation:
     conditions: Conditions
     config: Config
     corpus: Corpus
+    notes: list[str]
     tau_ms: int
     fingerprint: str
     """Of all that determines the result, so that none is computed twice."""
@@ -53,13 +55,11 @@ class Evaluation:
         )
         config = replace(config, data=replace(config.data, reverse=conditions.reverse))
         tau_ms = run.record.tau_ms if conditions.tau is None else milliseconds(conditions.tau)
-        corpus = Corpus.open(
-            store, conditions.split, features, tau_ms, run.vocabulary, targets=True
-        )
+        corpus, notes = open_split(run, store, features, conditions.split, tau_ms)
         data = store.manifest.inputs_of({"features": features.name})
         weights = file_digest(run.saved_checkpoint(conditions.checkpoint))
         fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data)
-        return cls(run, store, conditions, config, corpus, tau_ms, fingerprint)
+        return cls(run, store, conditions, config, corpus, notes, tau_ms, fingerprint)
 
     @property
     def folder(self) -> Path:
@@ -130,9 +130,7 @@ class Evaluation:
         }
 
     def _caveats(self) -> list[str]:
-        notes, windows = [], self.corpus.narratives["windows"]
-        if missing := len(self.store.catalog(self.conditions.split)) - len(self.corpus):
-            notes.append(f"{missing:,} narratives are left out, as their images have no features.")
+        notes, windows = list(self.notes), self.corpus.narratives["windows"]
         if self.config.model.trace and (untraced := np.sum(windows == 0)):
             notes.append(f"{untraced:,} narratives have no trace, which this model expects.")
         if self.config.model.trace and (cut := np.sum(windows > self.config.data.max_windows)):

@@ -11,6 +11,8 @@ from made import as_json, stage, tracecap
 from models import batch_of, random_samples
 
 from tracecap.evaluation.control import grounding, order_following
+from tracecap.model.preparation import Request, prepare
+from tracecap.model.run import Run
 
 
 @pytest.fixture
@@ -106,3 +108,21 @@ def test_compare(run, store):
     assert better["p"] < 0.05
     assert as_json("compare", "run", "run")["CIDEr-D"]["mean"] == 0
     assert "B - A" in tracecap("compare", "poor", "run").stdout
+
+
+def test_holdout_is_the_images_that_training_left_out(run, store, tmp_path):
+    command = ("evaluate", "--no-meteor", "--store=store", "--split=holdout")
+    assert not any("learnt" in note for note in as_json(*command)["notes"])
+    job = prepare(Request(store, run, "loopcag-small", Run.open(run).record.config))
+    items = predictions(run / "evaluations/holdout")
+    assert [(item["image_id"], item["annotator_id"]) for item in items] == job.held_out.identities()
+
+    stage(
+        "build-supervision",
+        f"--annotations=train={made.write_narratives(tmp_path / 't', range(30))}",
+    )
+    assert any("may have learnt" in note for note in as_json(*command)["notes"])
+    stage(
+        "build-supervision", f"--annotations=holdout={made.write_narratives(tmp_path / 'h', [45])}"
+    )
+    assert as_json(*command)["items"] == 2
