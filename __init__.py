@@ -1,3 +1,30 @@
-"""Controllable, grounded image captioning."""
+"""Controllable, grounded image captioning. The names in `__all__` are the public interface.
+
+Each is imported on first use: torch takes seconds, and neither `--help` nor most workers need it.
+Editors and type checkers read the names in `__init__.pyi`.
+"""
+
+from importlib import import_module as _import_module
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "Caption": "model.explanation",
+    "Captioner": "api.captioner",
+    "Regions": "store.regions",
+    "TracecapError": "errors",
+    "Word": "model.explanation",
+    "load": "api.captioner",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tracecap' has no attribute '{name}'")
+    return getattr(_import_module(f"tracecap.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]

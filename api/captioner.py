@@ -1,15 +1,27 @@
-"""Captioning a raw photograph: the pipeline's own extractor and windows, and a run's model."""
+"""Captioning raw photographs: the pipeline's own extractor and windows, and a run's model."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 
+from tracecap.api.inputs import (
+    ImageLike,
+    PathLike,
+    TraceLike,
+    checked_windows,
+    path_of,
+    photograph_of,
+    points_of,
+)
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.model.devices import Compute
 from tracecap.model.explanation import Caption, caption_one
@@ -17,39 +29,137 @@ from tracecap.model.run import Run
 from tracecap.pipeline.detectors.detection import detect
 from tracecap.pipeline.detectors.extractor import Extractor, resolve
 from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.readers.images import Held
 from tracecap.pipeline.readers.traces import Trace
 from tracecap.pipeline.windows import cut_windows
 from tracecap.store.regions import Regions
 from tracecap.store.tau import milliseconds
 
+Source = Path | Held | Regions
+_BATCH = {"cpu": 16, "cuda": 64}
+
+
+class Captioned(NamedTuple):
+    regions: Regions
+    caption: Caption
+
+
+def load(
+    run: PathLike, *, weights: PathLike | None = None, decode: Mapping[str, object] | None = None
+) -> Captioner:
+    """The captioner in a run's folder, on a GPU if there is one.
+
+    `weights` names the detector's weights, if they have moved since training. `decode` changes
+    the search, such as `{"beam": 5}`.
+    """
+    return Captioner(run, weights=weights, decode=decode)
+
 
 class Captioner:
-    def __init__(
-        self, folder: Path, decode: Mapping[str, object] | None = None, weights: str | None = None
-    ) -> None:
-        """`weights` says where the detector's weights are, if they have moved since training."""
-        self.run, self._weights, self._compute = Run.open(folder), weights, Compute.local()
-        self.config = self.run.record.config.for_decoding(decode or {})
-        self._model = self.run.trained_model().to(self._compute.device)
-        self._generator = torch.Generator(self._compute.device).manual_seed(self.config.decode.seed)
+    """A trained run, from `load`. Several threads may use one at the same time."""
 
-    def regions(self, image: Path) -> Regions:
-        [(_, found)] = detect(self._extractor, [image])
+    def __init__(
+        self,
+        run: PathLike,
+        *,
+        weights: PathLike | None = None,
+        decode: Mapping[str, object] | None = None,
+    ) -> None:
+        self.run, self._compute = Run.open(path_of(run)), Compute.local()
+        changes = {k if "." in k else f"decode.{k}": v for k, v in (decode or {}).items()}
+        self.config = self.run.record.config.for_decoding(changes)
+        self._model = self.run.trained_model().to(self._compute.device)
+        self._weights = None if weights is None else os.fspath(weights)
+        self._resolved: Extractor | None = None
+        self._resolving = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<Captioner of {self.run.folder}: {self.run.record.preset}>"
+
+    @property
+    def tau(self) -> float:
+        """The length of a trace window in training, in seconds."""
+        return self.run.record.tau_ms / 1000
+
+    @property
+    def reads_trace(self) -> bool:
+        """Whether a trace steers it. If not, it ignores one."""
+        return self.config.model.trace
+
+    @property
+    def needs_trace(self) -> bool:
+        """Whether it cannot caption without a trace."""
+        return getattr(self.config, "needs_trace", self.reads_trace)
+
+    @property
+    def reads_photographs(self) -> bool:
+        """False if it was trained on imported features: it then captions only `Regions`."""
+        return self.run.record.features.extractor["detector"] != "imported"
+
+    @property
+    def grid(self) -> bool:
+        """Whether its regions are the cells of a grid, row by row, and not a detector's boxes."""
+        return self.run.record.features.extractor["detector"] == "grid"
+
+    def caption(
+        self,
+        image: ImageLike | Regions,
+        trace: TraceLike | None = None,
+        *,
+        tau: float | None = None,
+    ) -> Caption:
+        """One photograph's caption, along `trace`. A larger `tau` makes it terser."""
+        return self.caption_many([image], [trace], tau=tau)[0]
+
+    def caption_many(
+        self,
+        images: Iterable[ImageLike | Regions],
+        traces: Iterable[TraceLike | None] | None = None,
+        *,
+        tau: float | None = None,
+    ) -> list[Caption]:
+        """A caption for each photograph, in order and in batches. `traces` has one for each."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise TracecapError("caption_many takes a list of photographs. For one, use caption.")
+        given = list(images)
+        names = ["The image"] if len(given) == 1 else [f"images[{i}]" for i in range(len(given))]
+        sources = list(map(self._source, given, names))
+        drawn = [None] * len(sources) if traces is None else list(traces)
+        if len(drawn) != len(sources):
+            raise TracecapError(
+                f"There are {len(sources):,} images and {len(drawn):,} traces. Give a trace, or "
+                "None, for each image."
+            )
+        captions = {}
+        for place, outcome in self.outcomes(sources, [self.windows(each, tau) for each in drawn]):
+            if isinstance(outcome, BadRecord):
+                raise TracecapError(f"{sources[place]}: {outcome}")
+            captions[place] = outcome.caption
+        return [captions[place] for place in range(len(sources))]
+
+    def regions(self, image: ImageLike) -> Regions:
+        """The slow half of `caption`. Keep the result to caption a photograph along many traces."""
+        source = photograph_of(image, "The image")
+        [(_, found)] = self._each_regions([source])
         if isinstance(found, BadRecord):
-            raise TracecapError(f"{image}: {found}")
+            raise TracecapError(f"{source}: {found}")
         return found
 
-    def windows(self, trace: Trace | None, tau: float | None = None) -> np.ndarray:
-        """The trace as the model reads it: at the run's τ, unless another is given."""
-        if not self.config.model.trace:
-            return np.empty((0, 5), np.float32)
-        if trace is None or len(trace.t) == 0:
+    def windows(self, trace: TraceLike | Trace | None, tau: float | None = None) -> np.ndarray:
+        """The trace as the model reads it, (M, 5): x1, y1, x2, y2 and area for every `tau`."""
+        tau_ms = self.run.record.tau_ms if tau is None else milliseconds(tau)
+        if trace is None or not self.reads_trace:
+            windows = np.empty((0, 5), np.float32)
+        elif isinstance(trace, np.ndarray):
+            windows = checked_windows(trace)
+        else:
+            points = points_of(trace)
+            windows = cut_windows(points.x, points.y, points.t, tau_ms)
+        if self.needs_trace and len(windows) == 0:
             raise TracecapError(
                 f"{self.run.folder} was trained to follow a trace. Give one that has points, with "
                 "--trace FILE, or train a run with --set model.trace=false."
             )
-        tau_ms = self.run.record.tau_ms if tau is None else milliseconds(tau)
-        windows = cut_windows(trace.x, trace.y, trace.t, tau_ms)
         if len(windows) > self.config.data.max_windows:
             raise TracecapError(
                 f"The trace makes {len(windows):,} windows, and {self.run.folder} reads up to "
@@ -57,16 +167,69 @@ class Captioner:
             )
         return windows
 
-    def caption(self, regions: Regions, windows: np.ndarray) -> Caption:
-        with self._compute.autocast():
-            return caption_one(
-                self._model, self.run.vocabulary, self.config, regions, windows, self._generator
-            )
+    def outcomes(
+        self, sources: Sequence[Source], windows: Sequence[np.ndarray]
+    ) -> Iterator[tuple[int, Captioned | BadRecord]]:
+        """Each source's place, and its caption or why it has none, a batch at a time. Internal."""
+        stream = self._each_regions(sources)
+        while batch := list(islice(stream, _BATCH[self._compute.device.type])):
+            good = {place: found for place, found in batch if isinstance(found, Regions)}
+            captions = iter(self._search(list(good.values()), [windows[at] for at in good]))
+            for place, found in batch:
+                yield (
+                    place,
+                    Captioned(found, next(captions)) if isinstance(found, Regions) else found,
+                )
 
-    @cached_property
-    def _extractor(self) -> Extractor:
+    def _search(self, regions: list[Regions], windows: list[np.ndarray]) -> list[Caption]:
+        def seeded() -> torch.Generator:
+            return torch.Generator(self._compute.device).manual_seed(self.config.decode.seed)
+
+        with self._compute.autocast():
+            return [
+                caption_one(self._model, self.run.vocabulary, self.config, *pair, seeded())
+                for pair in zip(regions, windows, strict=True)
+            ]
+
+    def _source(self, image: ImageLike | Regions, name: str) -> Source:
+        if not isinstance(image, Regions):
+            return photograph_of(image, name)
+        boxes, features = (
+            np.asarray(image.boxes, np.float32),
+            np.asarray(image.features, np.float16),
+        )
+        width = self.run.record.features.width
+        if not (boxes.size and boxes.shape[1:] == (4,) and features.shape == (len(boxes), width)):
+            raise TracecapError(
+                f"{name} has boxes {boxes.shape} and features {features.shape}, and "
+                f"{self.run.folder} reads (N, 4) and (N, {width})."
+            )
+        if not (np.isfinite(features).all() and (np.abs(boxes - 0.5) <= 1).all()):
+            raise TracecapError(
+                f"{name} needs features that are finite in float16, and boxes from 0 to 1."
+            )
+        return Regions(boxes, features)
+
+    def _each_regions(self, sources: Sequence[Source]) -> Iterator[tuple[int, Regions | BadRecord]]:
+        places: dict[Path | Held, list[int]] = {}
+        for place, source in enumerate(sources):
+            if isinstance(source, Regions):
+                yield place, source
+            else:
+                places.setdefault(source, []).append(place)
+        if places:  # `detect` only hands each one to `load_image`, which reads a Held too
+            for path, found in detect(self.extractor(), cast(list[Path], list(places))):
+                yield from ((place, found) for place in places[path])
+
+    def extractor(self) -> Extractor:
+        """The detector that made the run's features, checked to be that one. Internal."""
+        with self._resolving:
+            self._resolved = self._resolved or self._resolve()
+            return self._resolved
+
+    def _resolve(self) -> Extractor:
         features = self.run.record.features
-        if features.extractor["detector"] == "imported":
+        if not self.reads_photographs:
             raise TracecapError(
                 f"{self.run.folder} was trained on imported features, so it has no detector to "
                 "read a new photograph with. `evaluate` captions the images of its store; to "

@@ -34,12 +34,12 @@ def caption(
     if png and len(image) > 1:
         raise click.UsageError("--png draws one photograph, and several were given.")
     drawn = read_trace(trace) if trace else None
-    captioner = Captioner(flags["run"], flags["changes"], flags["weights"])
+    captioner = Captioner(flags["run"], weights=flags["weights"], decode=flags["changes"])
     if drawn and not captioner.config.model.trace:
         click.echo(f"{flags['run']} was trained without traces, and ignores this one.", err=True)
     windows, results = captioner.windows(drawn, flags["tau"]), []
     for path in image:
-        found = captioner.caption(captioner.regions(path), windows)
+        found = captioner.caption(path, windows)
         results.append({"image": str(path)} | found.to_json())
         if not as_json:
             click.echo(found.text if len(image) == 1 else f"{path}\t{found.text}")

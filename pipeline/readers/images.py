@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -26,6 +28,17 @@ _STRIP_PIXELS = 1 << 22
 # Pillow's own limit would refuse archive scans, and it can only be set for the whole process.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A photograph in memory: a file's bytes, or an image that Pillow has opened."""
+
+    content: bytes | Image.Image
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def find_images(folders: Sequence[Path]) -> list[Path]:
@@ -60,11 +73,17 @@ def _cannot_list(error: OSError) -> NoReturn:
     raise TracecapError(f"Cannot list {error.filename}: {error.strerror}.") from error
 
 
-def load_image(path: Path) -> Image.Image:
+def load_image(source: Path | Held) -> Image.Image:
     """The picture with its EXIF rotation applied, in 8-bit RGB, reduced if it is very large."""
     try:
-        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
-            return _decode(image)
+        content = source.content if isinstance(source, Held) else source
+        if isinstance(content, Image.Image):
+            return _decode(content, draft=False)  # a draft would shrink the caller's image
+        with (
+            io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file,
+            Image.open(file, formats=_FORMATS) as image,
+        ):
+            return _decode(image, draft=True)
     except Image.DecompressionBombError as error:
         detail = f"it has over {MAX_PIXELS:,} pixels. Save a smaller copy."
         raise BadRecord("image too large", detail) from error
@@ -79,12 +98,12 @@ def load_image(path: Path) -> Image.Image:
         raise BadRecord(reason, f"{error}. Copy the file again.") from error
 
 
-def _decode(image: Image.Image) -> Image.Image:
+def _decode(image: Image.Image, *, draft: bool) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
-    factor = _reduction(image)
-    # JPEG decodes straight to a half, a quarter or an eighth. Other formats ignore this.
-    image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+    if draft:  # JPEG decodes straight to a half, a quarter or an eighth. Other formats ignore it.
+        factor = _reduction(image)
+        image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
     image.load()
     picture = _reduced_rgb(image)
     # Read after load(), which turns a TIFF upright and removes its tag.

@@ -1,0 +1,63 @@
+"""The forms in which a caller may give a file, a photograph or a trace."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.readers.images import Held
+from tracecap.pipeline.readers.narratives import read_trace
+from tracecap.pipeline.readers.traces import Trace, trace_of
+
+PathLike: TypeAlias = str | os.PathLike[str]
+ImageLike: TypeAlias = PathLike | bytes | Image.Image
+TraceLike: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Any] | np.ndarray
+"""A file, a Localized Narratives record, its `traces`, or windows that are already cut."""
+
+
+def path_of(path: PathLike) -> Path:
+    return Path(path).expanduser()
+
+
+def photograph_of(image: ImageLike, name: str) -> Path | Held:
+    """`name` is what a message calls an image that is not a file."""
+    if isinstance(image, bytes | Image.Image):
+        return Held(image, name)
+    if not isinstance(image, str | os.PathLike):
+        raise TracecapError(
+            f"{name} is of type {type(image).__name__}. Give a path, a file's bytes or a PIL image."
+        )
+    if not (path := path_of(image)).is_file():
+        cause = "is a folder, not a photograph" if path.is_dir() else "does not exist"
+        raise TracecapError(f"{path} {cause}.")
+    return path
+
+
+def points_of(trace: TraceLike | Trace) -> Trace:
+    if isinstance(trace, Trace):
+        return trace
+    if isinstance(trace, str | os.PathLike):
+        return read_trace(path_of(trace))
+    advice = 'Give a narrative record, or its `traces`: lists of {"x", "y", "t"}.'
+    if isinstance(trace, Mapping) and "traces" not in trace:
+        raise TracecapError(f"The record has no `traces`. {advice}")
+    try:
+        return trace_of(trace["traces"] if isinstance(trace, Mapping) else trace)
+    except BadRecord as problem:
+        raise TracecapError(f"The trace cannot be used: {problem} {advice}") from None
+
+
+def checked_windows(windows: np.ndarray) -> np.ndarray:
+    fits = windows.ndim == 2 and windows.shape[1] == 5 and windows.dtype.kind in "fiu"
+    if not (fits and ((windows >= 0) & (windows <= 1)).all()):
+        raise TracecapError(
+            f"An array given as a trace must be windows: (M, 5), from 0 to 1. This one is "
+            f'{windows.shape}. Give points as a list of {{"x", "y", "t"}}.'
+        )
+    return windows.astype(np.float32)
