@@ -12,6 +12,7 @@ from typing import NamedTuple
 import charset_normalizer
 
 from tracecap.concepts.plurals import plurals
+from tracecap.concepts.senses import REACH, names_object
 from tracecap.concepts.word_list import EXCLUDED, format_entries, parse_entries
 from tracecap.errors import TracecapError
 from tracecap.store.tokens import tokenize
@@ -63,11 +64,15 @@ class Lexicon:
     def mentions(self, tokens: Sequence[str]) -> list[Mention]:
         """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`."""
         words, owners = _words(tokens)
+        matches = list(self._matches(words))
+        class_at = {match.start: match.concept for match in matches}
         found: list[Mention] = []
-        for start, stop, concept in self._matches(words):
-            mention = Mention(owners[start], owners[stop - 1] + 1, concept)
-            if not found or found[-1].stop <= mention.start:
-                found.append(mention)
+        for start, stop, concept in matches:
+            others = {
+                at for at in range(stop, stop + REACH) if class_at.get(at, concept) != concept
+            }
+            if names_object(words, start, stop, others):
+                _append(found, Mention(owners[start], owners[stop - 1] + 1, concept))
         return found
 
     def _matches(self, words: Phrase) -> Iterator[Mention]:
@@ -79,6 +84,14 @@ class Lexicon:
             if stop and (concept := self._concepts[words[start:stop]]) is not None:
                 yield Mention(start, stop, concept)
             start = stop or start + 1
+
+
+def _append(found: list[Mention], new: Mention) -> None:
+    """A "tabby cat" is one mention. In a token with two classes, the first has it."""
+    if found and found[-1].stop >= new.start and found[-1].concept == new.concept:
+        found[-1] = found[-1]._replace(stop=new.stop)
+    elif not found or found[-1].stop <= new.start:
+        found.append(new)
 
 
 def _words(tokens: Sequence[str]) -> tuple[Phrase, list[int]]:
