@@ -18,6 +18,8 @@ from tracecap.store.writer import Draft
 if TYPE_CHECKING:
     from distributed import Client
 
+_WORTH_WORKERS = 3  # seconds of work; two local workers take half of that to start and stop
+
 
 class Runner(ExitStack):
     """Starts its cluster when there is first something to do, and stops it on exit."""
@@ -53,8 +55,14 @@ class Runner(ExitStack):
         return "Every shard was there; the manifest is updated." if published else "Nothing to do."
 
     def _execute(self, tasks: list[Task]) -> Iterator[Receipt]:
-        if self.workers.count == 0 and not self.workers.scheduler:
+        if self._works_alone(tasks):
             return (task.run(self.draft.root) for task in tasks)
         if self._client is None:
             self._client = self.enter_context(connect(self.workers, for_detector=self.for_detector))
         return dispatch(self._client, self.workers, self.draft, tasks)
+
+    def _works_alone(self, tasks: list[Task]) -> bool:
+        if self.workers.scheduler or self._client:
+            return False
+        is_light = sum(task.seconds for task in tasks) < _WORTH_WORKERS
+        return self.workers.count == 0 or (is_light and not self.workers.queued)

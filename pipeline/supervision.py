@@ -10,7 +10,7 @@ from __future__ import annotations
 import logging
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -109,7 +109,8 @@ def _later_tasks(
         tasks += [aligned, split[-1]]
         size = 0.08 * read.size * 400 / tau_ms
         why = f"τ = {tau_ms / 1000:g} is new, or the narratives have changed"
-        tasks.append(_task(windows, [read, *tasks[-2:]], tau_ms, size=size, why=why, tau_ms=tau_ms))
+        windowed = _task(windows, [read, *tasks[-2:]], tau_ms, size=size, why=why, tau_ms=tau_ms)
+        tasks.append(replace(windowed, seconds=(read.size + size) / windows.BYTES_A_SECOND))
         if features:
             used = _boxes_used(root, read, boxes)
             why, size = "the boxes or the narratives are new or have changed", 0.3 * read.size

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,8 @@ class Task:
     why: str = "its inputs are new or have changed"
     size: float = 0
     """A rough forecast, in bytes, for dry runs and for the progress bar."""
+    seconds: float = math.inf
+    """A rough forecast, for a task so light that it may not be worth starting workers for."""
 
     def run(self, root: Path) -> Receipt:
         inputs = [root / file for file in self.after]

@@ -14,6 +14,8 @@ from tracecap.store.shards import Tally
 from tracecap.store.tables import Row, joined, read_rows, write_rows
 
 VERSION = 1
+BYTES_A_SECOND = 300e6
+"""Roughly what one core reads and writes in this stage."""
 
 
 def cut_windows(x: np.ndarray, y: np.ndarray, t: np.ndarray, tau_ms: int) -> np.ndarray:
