@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from tracecap.errors import BadRecord
+
 IMAGE_SUFFIXES = (
     ".jpg",
     ".jpeg",
@@ -18,6 +20,8 @@ IMAGE_SUFFIXES = (
     ".gif",
 )
 _COCO = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.ASCII)
+_THROUGH_FLOAT = re.compile(r"\d+\.0")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 
 
 def image_id(name: str | int) -> str:
@@ -32,3 +36,17 @@ def image_id(name: str | int) -> str:
     if coco := _COCO.fullmatch(stem):
         return str(int(coco[1]))
     return unicodedata.normalize("NFC", stem)  # macOS decomposes accents in file names
+
+
+def canonical_id(value: str | int | float) -> str:
+    """The image that an `image_id` field names. pandas writes 137576 as 137576.0."""
+    text = str(value).strip()
+    if _THROUGH_FLOAT.fullmatch(text) and float(text) < 2**53:
+        text = text.removesuffix(".0")
+    elif isinstance(value, float) or _ROUNDED.fullmatch(text):
+        raise BadRecord(
+            "bad image id", f"{text} is a fraction or a rounded number. Save the ids as text."
+        )
+    if not (name := image_id(text)):
+        raise BadRecord("bad image id", "it is empty. Give the image's id or file name.")
+    return name

@@ -11,8 +11,8 @@ import msgspec
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.json_stream import open_json
-from tracecap.pipeline.readers.narratives import canonical_id
 from tracecap.pipeline.readers.records import convert
+from tracecap.store.image_ids import canonical_id
 
 Record = dict[str, Any] | BadRecord | None
 """What stands at one place of a file: a narrative record, a fault, or nothing of use."""

@@ -16,8 +16,8 @@ from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers import pieces, text
 from tracecap.pipeline.readers.feature_parts import Part, Source, checked_regions
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.narratives import canonical_id
 from tracecap.store.digests import digest_of
+from tracecap.store.image_ids import canonical_id
 from tracecap.store.regions import Regions
 
 PART_BYTES = 256 << 20

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from tracecap.pipeline.readers import records, traces
 from tracecap.pipeline.readers.records import MAX_LINE_BYTES
 from tracecap.pipeline.readers.text import open_text, utf8
 from tracecap.pipeline.readers.traces import Point, Trace, trace_of
-from tracecap.store.image_ids import image_id
+from tracecap.store.image_ids import canonical_id
 
 __all__ = [
     "MAX_LINE_BYTES",
@@ -31,8 +30,6 @@ MAX_UTTERANCES = 5_000
 _SLOWEST_WORD = 20  # as milliseconds, faster than any speech; as seconds, slower
 _WORTH_COUNTING = 1 << 20  # bytes
 _REFUSED = "tracecap:refused"
-_THROUGH_FLOAT = re.compile(r"\d+\.0")
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 
 
 @dataclass(frozen=True)
@@ -104,20 +101,6 @@ def read_trace(path: Path) -> Trace:
     except BadRecord as problem:
         cause = "it holds several records." if problem.detail.startswith("Extra data") else problem
         raise TracecapError(f"{path}: {cause} {advice}") from None
-
-
-def canonical_id(value: str | int | float) -> str:
-    """The image that an `image_id` field names. pandas writes 137576 as 137576.0."""
-    text = str(value).strip()
-    if _THROUGH_FLOAT.fullmatch(text) and float(text) < 2**53:
-        text = text.removesuffix(".0")
-    elif isinstance(value, float) or _ROUNDED.fullmatch(text):
-        raise BadRecord(
-            "bad image id", f"{text} is a fraction or a rounded number. Save the ids as text."
-        )
-    if not (name := image_id(text)):
-        raise BadRecord("bad image id", "it is empty. Give the image's id or file name.")
-    return name
 
 
 def _check_size(line: bytes) -> None:
