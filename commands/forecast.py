@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from tracecap.commands import runs, stages
+from tracecap.commands import runs, scores, stages
 from tracecap.commands.printing import size_text
 from tracecap.commands.workflow import Command, Step
 from tracecap.errors import TracecapError
@@ -83,7 +83,7 @@ class Forecast:
             return [Work(what, "the run would be trained first")]
         if self.new_features | self.new_supervision:
             return [Work(what, "the store would change first")]
-        evaluation = Evaluation.prepare(flags["run"], flags["store"], runs.conditions(flags))
+        evaluation = Evaluation.prepare(flags["run"], flags["store"], scores.conditions(flags))
         saved = evaluation.saved(flags["meteor"], flags["spice"])
         return [] if saved else [Work(what, "there are none for these weights and this data")]
 
