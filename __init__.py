@@ -9,11 +9,12 @@ from importlib import import_module as _import_module
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Caption": "model.explanation",
+    "Caption": "model.caption",
     "Captioner": "api.captioner",
     "Regions": "store.regions",
     "TracecapError": "errors",
-    "Word": "model.explanation",
+    "Word": "model.caption",
+    "caption_folder": "api.collection",
     "load": "api.captioner",
 }
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
-import torch
 
 from tracecap.api.inputs import (
     ImageLike,
@@ -22,17 +22,22 @@ from tracecap.api.inputs import (
     photograph_of,
     points_of,
 )
+from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.model.caption import Caption
 from tracecap.model.devices import Compute
-from tracecap.model.explanation import Caption, caption_one
+from tracecap.model.explanation import caption_batch
 from tracecap.model.run import Run
+from tracecap.pipeline.classifier.checkpoint import Head, read_description, read_head
 from tracecap.pipeline.detectors.detection import detect
 from tracecap.pipeline.detectors.extractor import Extractor, resolve
 from tracecap.pipeline.detectors.settings import DetectorSettings
 from tracecap.pipeline.readers.images import Held
 from tracecap.pipeline.readers.traces import Trace
 from tracecap.pipeline.windows import cut_windows
+from tracecap.store.digests import bytes_digest, digest_of
 from tracecap.store.regions import Regions
+from tracecap.store.relocation import relocated
 from tracecap.store.tau import milliseconds
 
 Source = Path | Held | Regions
@@ -89,7 +94,7 @@ class Captioner:
     @property
     def needs_trace(self) -> bool:
         """Whether it cannot caption without a trace."""
-        return getattr(self.config, "needs_trace", self.reads_trace)
+        return self.config.needs_trace
 
     @property
     def reads_photographs(self) -> bool:
@@ -167,10 +172,34 @@ class Captioner:
             )
         return windows
 
+    def labels(self, caption: Caption) -> list[str]:
+        """The object classes that a caption mentions, by the run's word list or else COCO's."""
+        mentions = self.lexicon.mentions([word.text for word in caption.words])
+        return list(dict.fromkeys(self.lexicon.classes[each.concept] for each in mentions))
+
+    # What follows serves the rest of the package, and is not part of the public interface.
+
+    @cached_property
+    def head(self) -> Head | None:
+        """The classifier behind grid features, unless they come from published weights."""
+        if not self.grid:
+            return None
+        description = read_description(checkpoint := self._extractor().checkpoint)
+        return read_head(checkpoint) if description and description.lexicon else None
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.head.lexicon if self.head else Lexicon.coco()
+
+    def fingerprint(self, windows: np.ndarray) -> str:
+        """Of all that decides a photograph's caption. It begins with letters, for spreadsheets."""
+        weights = [bytes_digest(each.cpu().numpy().tobytes()) for each in self._model.parameters()]
+        return f"run-{digest_of(weights, asdict(self.config.decode), windows.tolist())[:12]}"
+
     def outcomes(
         self, sources: Sequence[Source], windows: Sequence[np.ndarray]
     ) -> Iterator[tuple[int, Captioned | BadRecord]]:
-        """Each source's place, and its caption or why it has none, a batch at a time. Internal."""
+        """Each source's place, and its caption or why it has none, a batch at a time."""
         stream = self._each_regions(sources)
         while batch := list(islice(stream, _BATCH[self._compute.device.type])):
             good = {place: found for place, found in batch if isinstance(found, Regions)}
@@ -182,14 +211,11 @@ class Captioner:
                 )
 
     def _search(self, regions: list[Regions], windows: list[np.ndarray]) -> list[Caption]:
-        def seeded() -> torch.Generator:
-            return torch.Generator(self._compute.device).manual_seed(self.config.decode.seed)
-
+        if not regions:
+            return []
+        vocabulary, device = self.run.vocabulary, self._compute.device
         with self._compute.autocast():
-            return [
-                caption_one(self._model, self.run.vocabulary, self.config, *pair, seeded())
-                for pair in zip(regions, windows, strict=True)
-            ]
+            return caption_batch(self._model, vocabulary, self.config, regions, windows, device)
 
     def _source(self, image: ImageLike | Regions, name: str) -> Source:
         if not isinstance(image, Regions):
@@ -218,11 +244,11 @@ class Captioner:
             else:
                 places.setdefault(source, []).append(place)
         if places:  # `detect` only hands each one to `load_image`, which reads a Held too
-            for path, found in detect(self.extractor(), cast(list[Path], list(places))):
+            for path, found in detect(self._extractor(), cast(list[Path], list(places))):
                 yield from ((place, found) for place in places[path])
 
-    def extractor(self) -> Extractor:
-        """The detector that made the run's features, checked to be that one. Internal."""
+    def _extractor(self) -> Extractor:
+        """The detector that made the run's features, checked to be that one."""
         with self._resolving:
             self._resolved = self._resolved or self._resolve()
             return self._resolved
@@ -236,7 +262,10 @@ class Captioner:
                 "caption others, train on features from `extract-features`."
             )
         settings = DetectorSettings(**features.settings)
-        extractor = resolve(replace(settings, weights=self._weights or settings.weights))
+        weights = self._weights or settings.weights
+        if weights and not self._weights and Path(weights).is_absolute():
+            weights = relocated(weights, self.run.record.home, self.run.folder)
+        extractor = resolve(replace(settings, weights=weights))
         for key, value in extractor.identity.items():
             if value != features.extractor.get(key):
                 raise TracecapError(

@@ -25,6 +25,10 @@ def path_of(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
+def paths_of(paths: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [path_of(paths)] if isinstance(paths, str | os.PathLike) else list(map(path_of, paths))
+
+
 def photograph_of(image: ImageLike, name: str) -> Path | Held:
     """`name` is what a message calls an image that is not a file."""
     if isinstance(image, bytes | Image.Image):
@@ -33,7 +37,7 @@ def photograph_of(image: ImageLike, name: str) -> Path | Held:
         raise TracecapError(
             f"{name} is of type {type(image).__name__}. Give a path, a file's bytes or a PIL image."
         )
-    if not (path := path_of(image)).is_file():
+    if (path := path_of(image)).is_dir() or not path.exists():
         cause = "is a folder, not a photograph" if path.is_dir() else "does not exist"
         raise TracecapError(f"{path} {cause}.")
     return path

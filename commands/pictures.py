@@ -20,7 +20,7 @@ from tracecap.store.tau import milliseconds
 if TYPE_CHECKING:  # these import torch, which `inspect` does without
     from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import Result
-    from tracecap.model.explanation import Caption
+    from tracecap.model.caption import Caption
     from tracecap.pipeline.readers.traces import Trace
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from tracecap.evaluation.overlays import draw_photograph, draw_trace, paled
 from tracecap.evaluation.palette import FAINT, MUTED, WHITE, colour_of
 from tracecap.evaluation.sheet import COLUMN, GUTTER, SCALE, Frame, Sheet, new_sheet
 from tracecap.evaluation.stretches import stretches
-from tracecap.model.explanation import Caption, Word
+from tracecap.model.caption import Caption, Word
 
 _TILE, _GAP, _LABEL = 75, 6, 17
 _TILES_IN_ROW = (COLUMN + _GAP) // (_TILE + _GAP)
@@ -31,7 +31,7 @@ def draw_captions(
         lefts, bottoms = [i * (COLUMN + GUTTER) for i in range(len(panels))], []
         for left, (points, caption) in zip(lefts, panels, strict=True):
             top = _draw_scene(sheet, left, image, points, caption, tau_ms) + 10
-            bottoms.append(sheet.paragraph(left, top, COLUMN, _numbered(caption)))
+            bottoms.append(sheet.paragraph(left, top, COLUMN, numbered(caption)))
         for left, (_, caption) in zip(lefts, panels, strict=True):
             _draw_regions(sheet, left, max(bottoms) + 10, image, caption)
 
@@ -53,7 +53,7 @@ def _draw_scene(
     return frame.bottom
 
 
-def _numbered(caption: Caption) -> list[tuple[int, str]]:
+def numbered(caption: Caption) -> list[tuple[int, str]]:
     numbers = dict.fromkeys(word.sentence for word in caption.words)
     return list(zip(numbers, caption.sentences, strict=True))
 

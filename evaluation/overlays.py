@@ -1,4 +1,4 @@
-"""A photograph on a sheet, and a trace over it."""
+"""A photograph on a sheet, and a trace or a heat map over it."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+from matplotlib import colormaps
 from PIL import Image
 
 from tracecap.evaluation.palette import INK, WHITE, colour_of
@@ -23,6 +24,13 @@ def draw_photograph(sheet: Sheet, room: Frame, image: Image.Image, veil: float) 
 
 def paled(image: Image.Image, veil: float) -> Image.Image:
     return Image.blend(image, Image.new("RGB", image.size, WHITE), veil)
+
+
+def heated(image: Image.Image, heat: np.ndarray) -> Image.Image:
+    """The photograph in grey, coloured by (height, width) `heat` from zero to its highest."""
+    shares = (heat / (heat.max() or 1)).clip(0, 1)
+    colours = Image.fromarray(colormaps["inferno"](shares, bytes=True)[..., :3])
+    return Image.blend(image.convert("L").convert("RGB"), colours, 0.6)
 
 
 def draw_trace(sheet: Sheet, frame: Frame, points: np.ndarray, sentence: np.ndarray) -> None:

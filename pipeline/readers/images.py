@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import io
+import logging
 import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.readers.folders import files_under
 from tracecap.store.image_ids import IMAGE_SUFFIXES
 
 MAX_PIXELS = 600_000_000
@@ -23,7 +24,10 @@ ENOUGH = 2048
 """A picture is reduced by the largest whole factor that leaves its longer side this long."""
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
+_FOREIGN = (".arw", ".avif", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef")
 _STRIP_PIXELS = 1 << 22
+
+log = logging.getLogger(__name__)
 
 # Pillow's own limit would refuse archive scans, and it can only be set for the whole process.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -48,7 +52,7 @@ def find_images(folders: Sequence[Path]) -> list[Path]:
     for folder in folders:
         if not folder.exists():
             raise TracecapError(f"{folder} does not exist. Give a folder of images.")
-        for path in _walk(folder, visited) if folder.is_dir() else [folder]:
+        for path in _images_under(folder, visited) if folder.is_dir() else [folder]:
             # The name is the image's id, so a link under another name is another image.
             found.setdefault((os.path.realpath(path), path.name), path)
     if not found:
@@ -57,20 +61,19 @@ def find_images(folders: Sequence[Path]) -> list[Path]:
     return sorted(found.values())
 
 
-def _walk(top: Path, visited: set[str]) -> Iterator[Path]:
-    for folder, subfolders, names in os.walk(top, onerror=_cannot_list, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in names:
-            if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
-                yield Path(folder, name)
-
-
-def _cannot_list(error: OSError) -> NoReturn:
-    raise TracecapError(f"Cannot list {error.filename}: {error.strerror}.") from error
+def _images_under(folder: Path, visited: set[str]) -> list[Path]:
+    files = list(files_under(folder, visited))
+    images = [path for path in files if path.name.lower().endswith(IMAGE_SUFFIXES)]
+    readable = {path.with_suffix("") for path in images}  # cameras save a JPEG beside the raw file
+    foreign = [
+        f for f in files if f.suffix.lower() in _FOREIGN and f.with_suffix("") not in readable
+    ]
+    if foreign:
+        log.warning(
+            f"{len(foreign):,} pictures, such as {foreign[0]}, are passed over: they are none of "
+            f"{', '.join(_FORMATS)}. Convert them."
+        )
+    return images
 
 
 def load_image(source: Path | Held) -> Image.Image:

@@ -1,0 +1,177 @@
+"""The file that a collection's captions go into: one line a photograph, as JSON Lines or CSV.
+
+It is its own record of progress. Every row names the run that wrote it, so a rerun can tell its own
+file from any other, and goes on after the last whole row.
+"""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from tracecap.errors import TracecapError
+from tracecap.store.atomic import explaining_full_disk
+from tracecap.store.locks import try_lock
+
+_LONGEST_ROW = 1 << 20  # bytes
+# A spreadsheet that is set to semicolons starts a cell after one, even within our quotes.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+class Row(NamedTuple):
+    image: str
+    caption: str
+    labels: list[str]
+    run: str
+
+
+class _JsonLines:
+    header, row_start = b"", b'{"image": "'
+
+    def encode(self, row: Row) -> bytes:
+        # A byte of a file name that is not UTF-8 becomes an escape, which JSON reads back.
+        text = json.dumps(row._asdict(), ensure_ascii=False)
+        return f"{text}\n".encode(errors="backslashreplace")
+
+    def decode(self, line: str) -> tuple[str, str]:
+        match json.loads(line):
+            case {"image": str(image), "caption": _, "labels": _, "run": str(run)}:
+                return image, run
+        raise ValueError
+
+    def written(self, name: str) -> str:
+        return name
+
+
+class _Csv:
+    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
+    header, row_start = codecs.BOM_UTF8 + f"{','.join(Row._fields)}\r\n".encode(), b'"'
+
+    def encode(self, row: Row) -> bytes:
+        cells = (self.written(row.image), _cell(row.caption), _cell(", ".join(row.labels)), row.run)
+        csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(cells)
+        return line.getvalue().encode()
+
+    def decode(self, line: str) -> tuple[str, str]:
+        [[image, _, _, run]] = csv.reader([line], strict=True)
+        return image, run
+
+    def written(self, name: str) -> str:
+        return _cell(f"./{name}" if _FORMULA.match(name) else name)  # still the file's path
+
+
+_FORMATS: dict[str, _JsonLines | _Csv] = {".jsonl": _JsonLines(), ".csv": _Csv()}
+
+
+def _cell(text: str) -> str:
+    """Text on one line that no spreadsheet takes for a formula."""
+    text = os.fsencode(text).decode(errors="backslashreplace")
+    return _FORMULA.sub("'", _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text))
+
+
+def name_from(folder: Path, photograph: Path) -> Path:
+    """The path from `folder` if the photograph is under it, or else from the root."""
+    folder, photograph = (Path(os.path.abspath(each)) for each in (folder, photograph))  # noqa: PTH100
+    return photograph.relative_to(folder) if photograph.is_relative_to(folder) else photograph
+
+
+@contextmanager
+def open_captions(path: Path, run: str) -> Iterator[CaptionFile]:
+    """A new file, or one that `run` began. A new one that gets no row is removed again."""
+    if path.suffix.lower() not in _FORMATS:
+        raise TracecapError(f"{path} must end in .csv or .jsonl, which chooses the format.")
+    if (existed := os.path.lexists(path)) and not path.is_file():
+        raise TracecapError(f"{path} is not a regular file. Name another --output.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with explaining_full_disk(path), path.open("a+b") as file:
+        if not try_lock(file):
+            raise TracecapError(f"Another command is writing {path}. Wait, or name another file.")
+        try:
+            yield CaptionFile(path, file, run)
+        finally:
+            os.fsync(file.fileno())
+            if not existed and os.fstat(file.fileno()).st_size == 0:
+                path.unlink(missing_ok=True)
+
+
+class CaptionFile:
+    def __init__(self, path: Path, file: BinaryIO, run: str) -> None:
+        self._path, self._file, self._run = path, file, run
+        self._format = _FORMATS[path.suffix.lower()]
+        self._names: set[str] = set()
+        self._read()
+        self._places = {_place(path.parent / name) for name in self._names}
+        if self._places and not any(map(os.path.exists, self._places)):
+            raise TracecapError(
+                f"No photograph that {path} lists, such as {min(self._names)}, is there any more, "
+                "so each would get a second row. Move them back, or name another --output."
+            )
+
+    def __contains__(self, photograph: Path) -> bool:
+        written = self._format.written(self._name(photograph))
+        return written in self._names or _place(photograph) in self._places
+
+    def add(self, photograph: Path, caption: str, labels: list[str]) -> None:
+        row = self._format.encode(Row(self._name(photograph), caption, labels, self._run))
+        self._file.write(row if self._file.tell() else self._format.header + row)
+        self._file.flush()
+
+    def _name(self, photograph: Path) -> str:
+        return str(name_from(self._path.parent, photograph))
+
+    def _read(self) -> None:
+        """Note the rows. The file changes only once all of it is known to be ours."""
+        self._file.seek(0)
+        if self._file.read(len(self._format.header)) != self._format.header and self._file.tell():
+            raise self._foreign(1)
+        lines, last = iter(lambda: self._file.readline(_LONGEST_ROW), b""), b"\n"
+        for number, last in enumerate(lines, 2 if self._format.header else 1):
+            try:
+                self._note(last)
+            except (ValueError, csv.Error, RecursionError):
+                if not self._is_torn(last):
+                    raise self._foreign(number) from None
+                self._file.seek(self._file.truncate(self._file.tell() - len(last)))
+                return
+        if not last.endswith(b"\n"):
+            self._file.write(b"\n")
+
+    def _note(self, line: bytes) -> None:
+        if not line.strip():
+            return
+        image, run = self._format.decode(line.decode("utf-8-sig"))
+        if not re.fullmatch(r"run-[0-9a-f]{12}", run):
+            raise ValueError
+        if run != self._run:
+            raise TracecapError(
+                f"{self._path} holds the captions of {run}, and these would be of {self._run}: "
+                "the weights, the decode settings or the trace differ. Name another --output."
+            )
+        self._names.add(image)
+
+    def _is_torn(self, line: bytes) -> bool:
+        """The start of a row of ours, at the end of a file of ours."""
+        start = self._format.row_start
+        unfinished = len(line) < _LONGEST_ROW and not line.endswith(b"\n")
+        is_ours = bool(self._names or self._format.header)
+        return unfinished and is_ours and start.startswith(line.rstrip(b"\0")[: len(start)])
+
+    def _foreign(self, line: int) -> TracecapError:
+        return TracecapError(
+            f"{self._path} exists, and its line {line} is not as `caption` writes it. The file is "
+            "left as it is: name another --output."
+        )
+
+
+def _place(photograph: Path) -> str:
+    """The same for every path to a photograph. A link under another name is another one."""
+    return os.path.join(os.path.realpath(photograph.parent), photograph.name)  # noqa: PTH118

@@ -1,0 +1,66 @@
+"""A folder of figures, one a photograph: each noun's attention beside its Grad-CAM map."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from tracecap.api.caption_file import name_from
+from tracecap.api.captioner import Captioned, Captioner
+from tracecap.errors import TracecapError
+from tracecap.pipeline.gradcam import class_maps
+from tracecap.pipeline.readers.images import load_image
+from tracecap.store.atomic import write_bytes
+from tracecap.store.digests import bytes_digest
+
+_MARK = ".tracecap-maps"
+_LONGEST_NAME = 200  # bytes, which leaves room for a temporary name within the usual 255
+
+
+def without_maps(paths: Sequence[Path]) -> list[Path]:
+    """Figures that were saved among the photographs are not photographs."""
+
+    @cache
+    def holds_maps(folder: Path) -> bool:
+        return (folder / _MARK).exists() or (folder != folder.parent and holds_maps(folder.parent))
+
+    return [path for path in paths if not holds_maps(path.parent)]
+
+
+class MapFolder:
+    """A new or empty folder, or one that holds the maps of the same run."""
+
+    def __init__(self, folder: Path, captioner: Captioner, run: str) -> None:
+        self._folder, self._captioner, self._run = folder, captioner, run.encode()
+        if (folder / _MARK).is_file():
+            if (folder / _MARK).read_bytes() != self._run:
+                raise TracecapError(
+                    f"{folder} holds the maps of other weights, decode settings or another trace. "
+                    "Name another --maps."
+                )
+        elif folder.exists() and not (folder.is_dir() and not any(folder.glob("[!.]*"))):
+            raise TracecapError(f"{folder} is not an empty folder. Name a new one with --maps.")
+
+    def __contains__(self, photograph: Path) -> bool:
+        return self._path(photograph).exists()
+
+    def add(self, photograph: Path, found: Captioned) -> None:
+        from tracecap.evaluation.map_figure import Noun, draw_maps  # matplotlib is slow to import
+
+        (regions, caption), head, lexicon = found, self._captioner.head, self._captioner.lexicon
+        words, nouns = [word.text for word in caption.words], []
+        for start, stop, concept in lexicon.mentions(words):
+            text, attention = " ".join(words[start:stop]), caption.attention[start:stop].mean(0)
+            gradcam = class_maps(regions.features, head.weight[[concept]])[0] if head else None
+            sentence = caption.words[start].sentence
+            nouns.append(Noun(text, lexicon.classes[concept], sentence, attention, gradcam))
+        write_bytes(self._folder / _MARK, self._run)
+        draw_maps(self._path(photograph), load_image(photograph), caption, nouns)
+
+    def _path(self, photograph: Path) -> Path:
+        name = name_from(self._folder.absolute().parent, photograph)
+        if len(encoded := os.fsencode(name.name)) > _LONGEST_NAME:
+            name = name.with_name(f"{name.name[:40]}-{bytes_digest(encoded)}")
+        return self._folder / f"{name.relative_to(name.anchor)}.png"
