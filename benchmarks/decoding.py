@@ -13,8 +13,9 @@ from measuring import seconds, verdict
 from transformers import BartConfig, BartForConditionalGeneration
 
 from tracecap.model.batch import Scene
-from tracecap.model.config import DecodeConfig, ModelConfig, preset
+from tracecap.model.config import DecodeConfig, ModelConfig
 from tracecap.model.loopcag import LoopCAG
+from tracecap.model.presets import preset
 from tracecap.model.search import search
 
 BEAM, TOKENS, WINDOWS = 5, 42, 48

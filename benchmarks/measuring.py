@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 
 from tracecap.model.batch import Batch
-from tracecap.model.config import Config, preset
+from tracecap.model.config import Config
 from tracecap.model.devices import Compute
 from tracecap.model.preparation import Job, Request, prepare
+from tracecap.model.presets import preset
 
 
 def paper_job(store: Path, **settings: object) -> Job:

@@ -11,8 +11,8 @@ from tracecap.model.batch import Batch
 from tracecap.model.config import Config
 from tracecap.model.contrast import SentenceContrast
 from tracecap.model.guidance import AttentionMix
-from tracecap.model.layers import sinusoids
-from tracecap.model.loopcag import Outputs, projection
+from tracecap.model.layers import projection, sinusoids
+from tracecap.model.network import Outputs
 from tracecap.model.vocabulary import START
 
 TOKENS, WINDOWS = 225, 64

@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 @click.command()
 @options.store
 @options.run
-@click.option("--preset", default="loopcag", help="loopcag, or loopcag-small for a CPU.")
+@click.option(
+    "--preset",
+    help="tracecap, loopcag or attention-penalty; add -small for a CPU.  [default: tracecap]",
+)
+@click.option("--init-from", type=options.PATH, metavar="RUN", help="Fine-tune this run's model.")
 @click.option("--steps", type=int, help="Short for --set train.steps=N.")
 @click.option("--seed", type=int, help="Short for --set train.seed=N.")
 @click.option("--tau", type=float, help="A τ that the store has.  [default: the latest]")
@@ -31,11 +35,15 @@ def train(**flags: Any) -> None:
 
 
 def training_request(flags: dict[str, Any]) -> Request:
-    from tracecap.model.config import preset
     from tracecap.model.preparation import Request
 
     short = {f"train.{name}": flags[name] for name in ("steps", "seed") if flags[name] is not None}
-    config = preset(flags["preset"]).changed(flags["changes"] | short)
-    return Request(
-        flags["store"], flags["run"], flags["preset"], config, flags["tau"], flags["features"]
+    return Request.of(
+        flags["store"],
+        flags["run"],
+        flags["preset"],
+        flags["changes"] | short,
+        flags["tau"],
+        flags["features"],
+        flags["init_from"],
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from tracecap.model.explanation import Caption
+    from tracecap.model.caption import Caption
 
 
 def stretches(caption: Caption, windows: int) -> np.ndarray:

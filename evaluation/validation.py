@@ -7,8 +7,7 @@ from pycocoevalcap.cider.cider import Cider
 from tracecap.evaluation.python_tokenizer import tokenize
 
 
-def cider(captions: list[str], references: list[str]) -> float:
-    said, wanted = (
-        {i: [line] for i, line in enumerate(tokenize(t))} for t in (captions, references)
-    )
+def cider(captions: list[str], references: list[list[str]]) -> float:
+    said = {i: [line] for i, line in enumerate(tokenize(captions))}
+    wanted = {i: tokenize(texts) for i, texts in enumerate(references)}
     return 100 * float(Cider().compute_score(wanted, said)[0])

@@ -18,10 +18,12 @@ Natural = Annotated[int, Meta(ge=0, lt=2**32)]
 Weight = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
+Chance = Annotated[float, Meta(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
 class ModelConfig:
+    family: Literal["transformer", "lstm"] = "transformer"
     width: Count = 768
     encoder_layers: Count = 2
     decoder_layers: Count = 2
@@ -29,21 +31,31 @@ class ModelConfig:
     feed_forward: Count = 768
     dropout: Share = 0.1
     trace: bool = True
+    pooling: bool = False
+    clock: bool = False
+    embedding: Count = 512
 
 
 @dataclass(frozen=True)
 class LossConfig:
     guidance: Weight = 1.0
     contrastive: Weight = 1.0
+    penalty: Weight = 0.0
+    policy: Weight = 20.0
 
 
 @dataclass(frozen=True)
 class DataConfig:
+    source: Literal["auto", "trace", "gradcam"] = "auto"
     max_tokens: Annotated[int, Meta(ge=2)] = 225
     max_windows: Count = 1024
     min_count: Count = 2
     holdout: Share = 0.02
-    shuffle_sentences: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    by_image: bool = False
+    shuffle_sentences: Chance = 0.0
+    drop_trace: Share = 0.0
+    spoken_clock: Chance = 0.5
+    vary_speed: Share = 0.0
     reverse: bool = False
 
 
@@ -57,6 +69,11 @@ class TrainConfig:
     beta2: Share = 0.99
     weight_decay: Weight = 0.01
     warmup: Share = 0.02
+    decay: Literal["cosine", "epochs"] = "cosine"
+    scheduled_sampling: Chance = 0.0
+    self_critical: Chance = 0.0
+    self_critical_rate: Positive = 5e-5
+    samples: Annotated[int, Meta(ge=2)] = 4
     clip: Positive = 1.0
     accumulate: Count = 1
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -87,6 +104,14 @@ class Config:
     train: TrainConfig = TrainConfig()
     decode: DecodeConfig = DecodeConfig()
 
+    @property
+    def needs_trace(self) -> bool:
+        return self.model.trace and not self.data.drop_trace
+
+    @property
+    def needs_targets(self) -> bool:
+        return bool(self.loss.guidance or self.loss.penalty)
+
     def flat(self) -> dict[str, Any]:
         """Each setting by its dotted name."""
         sections = dataclasses.asdict(self).items()
@@ -114,17 +139,30 @@ class Config:
         return changed
 
     def _consistent(self) -> Config:
-        if self.model.width % math.lcm(2, self.model.heads):
+        lstm = self.model.family == "lstm"
+        if not lstm and self.model.width % math.lcm(2, self.model.heads):
             raise TracecapError(
                 f"model.width ({self.model.width}) must be even and a multiple of model.heads "
                 f"({self.model.heads})."
             )
         if self.decode.temperature and self.decode.beam > 1:
             raise TracecapError("Sampling (decode.temperature above 0) needs decode.beam=1.")
+        if self.train.scheduled_sampling and not lstm:
+            raise TracecapError("train.scheduled_sampling needs model.family=lstm.")
+        if self.model.trace and lstm:
+            raise TracecapError("The LSTM reads no trace. Set model.trace=false.")
+        if self.model.trace and self.data.by_image:
+            raise TracecapError(
+                "With data.by_image captions share a picture, but each has its own trace. "
+                "Set that or model.trace to false."
+            )
         if self.model.trace:
             return self
-        # Eq. 7 compares sentences with the encoder's trace states, and there are none.
-        return dataclasses.replace(self, loss=dataclasses.replace(self.loss, contrastive=0.0))
+        return dataclasses.replace(  # these all work on the trace
+            self,
+            model=dataclasses.replace(self.model, pooling=False, clock=False),
+            loss=dataclasses.replace(self.loss, contrastive=0.0),
+        )
 
 
 def _parsed(name: str, value: object, kind: Any) -> Any:
@@ -152,27 +190,3 @@ ADJUSTABLE = (
     "train.validate_every",
     "train.checkpoint_every",
 )
-
-PRESETS = {
-    "loopcag": Config(),
-    "loopcag-small": Config(
-        model=ModelConfig(width=128, heads=4, feed_forward=256, dropout=0.0),
-        data=DataConfig(min_count=5),
-        train=TrainConfig(
-            steps=3000,
-            batch_size=16,
-            learning_rate=2e-3,
-            warmup=0.1,
-            # Only at the end: on a small held-out set, CIDEr-D is noisy enough to prefer weights
-            # from before the learning rate has decayed.
-            validate_every=3000,
-            checkpoint_every=250,
-        ),
-    ),
-}
-
-
-def preset(name: str) -> Config:
-    if name not in PRESETS:
-        raise TracecapError(f"There is no preset '{name}'. {nearest(name, PRESETS)}")
-    return PRESETS[name]

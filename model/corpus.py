@@ -4,6 +4,7 @@ rest a shard at a time."""
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
-from tracecap.model.sample_shard import SampleShard
+from tracecap.model.sample_shard import SampleShard, Timing
 from tracecap.model.vocabulary import Vocabulary
 from tracecap.store.digests import bytes_digest
 from tracecap.store.features import Location
@@ -31,6 +32,7 @@ class Corpus:
     image_ids: list[str]
     shards: list[list[Path]]
     """For each shard number, its sentences, its windows and, if wanted, its targets."""
+    timings: list[Timing]
     narratives: np.ndarray
     """A record each: image (into `locations`), annotator, shard, row, tokens and windows."""
 
@@ -43,14 +45,15 @@ class Corpus:
         tau_ms: int,
         vocabulary: Vocabulary,
         *,
-        targets: bool,
+        targets: str | None,
     ) -> Corpus:
+        """`targets` is their source, if they are wanted."""
         catalog, index = store.catalog(split), store.index(features, "image_id", *Location._fields)
         for shard in features.shards:
             store.checked(shard)
         stages = [store.paths("sentences"), store.paths("windows", tau_ms=tau_ms)]
         if targets:  # stale if the boxes have changed since, so they cannot be misaligned
-            stages.append(store.paths("targets", source="trace", features=features.name))
+            stages.append(store.paths("targets", source=targets, features=features.name))
         narratives = _join(catalog, index["image_id"], stages[1])
         if len(narratives) == 0:
             raise TracecapError(
@@ -61,7 +64,17 @@ class Corpus:
         locations = [Location(*values) for values in zip(*columns, strict=True)]
         shards = [list(paths) for paths in zip(*stages, strict=True)]
         image_ids = index["image_id"].to_pylist()
-        return cls(store.root, vocabulary, features.width, locations, image_ids, shards, narratives)
+        timings = [Timing(path, tau_ms) for path in store.paths("narratives")]
+        return cls(
+            store.root,
+            vocabulary,
+            features.width,
+            locations,
+            image_ids,
+            shards,
+            timings,
+            narratives,
+        )
 
     def __len__(self) -> int:
         return len(self.narratives)
@@ -82,8 +95,17 @@ class Corpus:
         pairs = self.narratives[["image", "annotator"]].tolist()
         return [(self.image_ids[image], annotator) for image, annotator in pairs]
 
-    def read_shard(self, shard: int) -> SampleShard:
-        return SampleShard(self.shards[shard], self.vocabulary)
+    def read_shard(self, shard: int, *, timed: bool = False) -> SampleShard:
+        return SampleShard(
+            self.shards[shard], self.vocabulary, self.timings[shard] if timed else None
+        )
+
+    def texts(self) -> list[np.ndarray]:
+        """Each narrative's token ids."""
+        read = cache(lambda shard: SampleShard(self.shards[shard][:2], self.vocabulary))
+        return [
+            read(shard)[row].tokens for shard, row in self.narratives[["shard", "row"]].tolist()
+        ]
 
 
 def _join(catalog: pa.Table, image_ids: pa.ChunkedArray, windows: list[Path]) -> np.ndarray:

@@ -39,15 +39,28 @@ class Batches(Dataset[Prepared]):
     def training(self) -> bool:
         return isinstance(self.order, TrainingOrder)
 
+    @property
+    def by_image(self) -> bool:
+        return self.training and self.config.data.by_image
+
     def __getitem__(self, number: int) -> Prepared:
         members, weights, places = self._share_of(self.order[number])
         chosen = self.corpus.narratives[members]
         samples = [self._sample(shard, row) for shard, row in chosen[["shard", "row"]].tolist()]
         samples = [self._arranged(s, number, at) for s, at in zip(samples, places, strict=True)]
-        locations = [self.corpus.locations[image] for image in chosen["image"].tolist()]
-        boxes = [read_boxes(self.corpus.root, location) for location in locations]
-        batch = collate(samples, boxes, weights, self.corpus.vocabulary.content, self.config.data)
-        return Prepared(batch, members.tolist())
+        images, scene_of = self.images(members.tolist()), None
+        if self.by_image:
+            scene_of = [images.index(image) for image in chosen["image"].tolist()]
+        boxes = [read_boxes(self.corpus.root, self.corpus.locations[image]) for image in images]
+        content = self.corpus.vocabulary.content
+        return Prepared(
+            collate(samples, boxes, weights, content, self.config.data, scene_of), members.tolist()
+        )
+
+    def images(self, members: list[int]) -> list[int]:
+        """The image of each scene of a batch."""
+        images = self.corpus.narratives["image"][members].tolist()
+        return list(dict.fromkeys(images)) if self.by_image else images
 
     def _share_of(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """This rank's narratives, their weights, and their places in the whole batch.
@@ -57,22 +70,33 @@ class Batches(Dataset[Prepared]):
         if not self.training:
             return members, np.full(len(members), 1 / len(self.corpus)), list(range(len(members)))
         parts = self.ranks * self.config.train.accumulate
-        places = np.arange(-(-len(members) // parts) * parts)[self.rank :: self.ranks]
+        places = np.arange(-(-len(members) // parts) * parts).reshape(self.ranks, -1)[self.rank]
         weights = (places < len(members)) / min(self.config.train.batch_size, len(self.corpus))
         return members[places % len(members)], weights, places.tolist()
 
     def _arranged(self, sample: Sample, number: int, place: int) -> Sample:
         data = self.config.data
-        if self.training and data.shuffle_sentences:
+        if self.by_image:
+            sample = sample.without_trace()
+        if self.training and (data.shuffle_sentences or data.drop_trace or self.config.model.clock):
             rng = np.random.default_rng([self.config.train.seed, number, place, 1])
-            if rng.random() < data.shuffle_sentences:
-                return sample.reordered(rng.permutation(sample.sentences))
+            shuffled = rng.random() < data.shuffle_sentences
+            if shuffled:
+                sample = sample.reordered(rng.permutation(sample.sentences))
+            if data.vary_speed:
+                sample = sample.slowed(np.exp(rng.uniform(-1, 1) * data.vary_speed))
+            if rng.random() < data.drop_trace:
+                sample = sample.without_trace()
+            if rng.random() >= data.spoken_clock:
+                sample = sample.without_starts()
+            if shuffled:
+                return sample
         return sample.reversed() if data.reverse else sample
 
     def _sample(self, shard: int, row: int) -> Sample:
         if shard not in self._shards:
-            if len(self._shards) == POOL_SHARDS:
+            if len(self._shards) == POOL_SHARDS and not self.by_image:
                 self._shards.popitem(last=False)
-            self._shards[shard] = self.corpus.read_shard(shard)
+            self._shards[shard] = self.corpus.read_shard(shard, timed=self.config.model.clock)
         self._shards.move_to_end(shard)
         return self._shards[shard][row]

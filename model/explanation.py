@@ -1,92 +1,83 @@
-"""One picture's caption, and where each of its words looked."""
+"""Captions for pictures that are in no store, with where each word looked."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
-from tracecap.model.batch import collate
+from tracecap.model.batch import Batch, collate
+from tracecap.model.caption import Caption, Word
+from tracecap.model.clock import starts
 from tracecap.model.config import Config
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.network import Network
 from tracecap.model.samples import Sample
 from tracecap.model.search import search
-from tracecap.model.vocabulary import Vocabulary, detokenize, is_content
+from tracecap.model.vocabulary import Vocabulary
 from tracecap.store.regions import Regions
 
 
-@dataclass(frozen=True)
-class Word:
-    text: str
-    sentence: int
-    box: tuple[float, float, float, float]
-    """The region that it attended to most."""
-    window: int | None
-    """Where along the trace it belongs; see `place_words`."""
-
-    @property
-    def is_content(self) -> bool:
-        return is_content(self.text)
-
-
-@dataclass(frozen=True)
-class Caption:
-    words: list[Word]
-
-    @property
-    def text(self) -> str:
-        return detokenize(word.text for word in self.words)
-
-    @property
-    def sentences(self) -> list[str]:
-        grouped = groupby(self.words, lambda word: word.sentence)
-        return [detokenize(word.text for word in words) for _, words in grouped]
-
-    def to_json(self) -> dict[str, Any]:
-        words = [vars(word) for word in self.words]
-        return {"caption": self.text, "sentences": self.sentences, "words": words}
-
-
 @torch.inference_mode()
-def caption_one(
-    model: LoopCAG,
+def caption_batch(
+    model: Network,
     vocabulary: Vocabulary,
     config: Config,
-    regions: Regions,
-    windows: np.ndarray,
-    generator: torch.Generator,
-) -> Caption:
-    """Search for the caption, then read it back through the model to see its attention."""
+    regions: Sequence[Regions],
+    windows: Sequence[np.ndarray],
+    device: torch.device,
+) -> list[Caption]:
+    """Search for the captions, then read them back through the model to see its attention."""
+    boxes = [each.boxes for each in regions]
+    features = pad_sequence([torch.tensor(each.features) for each in regions], True).to(device)
 
-    def batch_of(tokens: list[int]) -> Any:
-        zeros, unowned = np.zeros(len(tokens), int), np.full(len(windows), -1)
-        sample = Sample(np.array(tokens, int), zeros, np.zeros(1, int), windows, unowned, None)
-        batch = collate([sample], [regions.boxes], np.ones(1), vocabulary.content, config.data)
-        batch = batch.with_features(torch.tensor(regions.features)[None])
-        return batch.map(lambda tensor: tensor.to(generator.device))
+    def batch_of(texts: Sequence[list[int]]) -> Batch:
+        samples = [*map(_sample, texts, windows)]
+        batch = collate(samples, boxes, np.ones(len(boxes)), vocabulary.content, config.data)
+        return batch.with_features(features).map(lambda tensor: tensor.to(device))
 
-    [tokens] = search(model, batch_of([]).scene, config.decode, config.data.max_tokens, generator)
-    attention = model(batch_of(tokens), attention=True).attention[0, :-1, : len(regions.boxes)]
-    boxes, texts = regions.boxes[attention.argmax(-1).tolist()], vocabulary.words(tokens)
-    places = place_words(boxes, vocabulary.content[tokens], windows) if len(windows) else None
-    return Caption(
-        [
-            Word(text, texts[:i].count("."), tuple(box), places[i] if places else None)
-            for i, (text, box) in enumerate(
-                zip(texts, boxes.astype(float).round(4).tolist(), strict=True)
-            )
-        ]
-    )
+    generator = torch.Generator(device).manual_seed(config.decode.seed)
+    scene = batch_of([[]] * len(boxes)).scene
+    texts = search(model, scene, config.decode, config.data.max_tokens, generator)
+    outputs, captions = model(batch_of(texts), attention=True), []
+    for row, (tokens, trace) in enumerate(zip(texts, windows, strict=True)):
+        attention = outputs.attention[row, : len(tokens), : len(boxes[row])].cpu().numpy()
+        caption = _caption(vocabulary.words(tokens), boxes[row], attention)
+        if len(trace):
+            if outputs.log_durations is None:
+                attended = caption.boxes[attention.argmax(1)]
+                places = place_words(attended, vocabulary.content[tokens], trace)
+            else:
+                clock = starts(outputs.log_durations)[row, : len(tokens)]
+                places = clock.clamp(max=len(trace) - 1).long().tolist()
+            words = [replace(w, window=at) for w, at in zip(caption.words, places, strict=True)]
+            caption = replace(caption, words=words)
+        captions.append(caption)
+    return captions
+
+
+def _sample(tokens: list[int], windows: np.ndarray) -> Sample:
+    zeros, unowned = np.zeros(len(tokens), int), np.full(len(windows), -1)
+    return Sample(np.array(tokens, int), zeros, np.zeros(1, int), windows, unowned, None)
+
+
+def _caption(texts: list[str], boxes: np.ndarray, attention: np.ndarray) -> Caption:
+    rounded = boxes.astype(float).round(4).tolist()
+    words = [
+        Word(text, texts[:i].count("."), region, tuple(rounded[region]), None)
+        for i, (text, region) in enumerate(zip(texts, attention.argmax(1).tolist(), strict=True))
+    ]
+    return Caption(words, boxes, attention / attention.sum(1, keepdims=True).clip(min=1e-30))
 
 
 def place_words(boxes: np.ndarray, content: np.ndarray, windows: np.ndarray) -> list[int]:
     """Each word's window, never going back. boxes: (T, 4). content: (T,). windows: (M, 5).
 
-    No loss trains attention to windows, and it lands anywhere. Guidance does train attention to
-    regions, so a content word goes where the trace is in its region. The rest keep an even pace.
+    This is for a model without a clock. No loss trains its attention to windows, which lands
+    anywhere. Guidance does train attention to regions, so a content word goes where the trace is
+    in its region. The rest keep an even pace.
     """
     centres = (windows[:, :2] + windows[:, 2:4]) / 2
     inside = ((boxes[:, None, :2] < centres) & (centres < boxes[:, None, 2:])).all(-1)

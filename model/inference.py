@@ -14,7 +14,7 @@ from tracecap.model.criterion import Criterion
 from tracecap.model.dataset import Batches, Prepared
 from tracecap.model.devices import Compute
 from tracecap.model.loader import stream
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.network import Network
 from tracecap.model.order import evaluation_batches
 from tracecap.model.search import search
 from tracecap.model.vocabulary import detokenize
@@ -32,7 +32,7 @@ def each_batch(corpus: Corpus, config: Config, compute: Compute) -> Iterator[Pre
 
 @torch.inference_mode()
 def mean_losses(
-    model: LoopCAG, criterion: Criterion, corpus: Corpus, config: Config, compute: Compute
+    model: Network, criterion: Criterion, corpus: Corpus, config: Config, compute: Compute
 ) -> dict[str, float]:
     sums: dict[str, float] = {}
     for batch, _ in each_batch(corpus, config, compute):
@@ -43,7 +43,7 @@ def mean_losses(
 
 
 def each_caption(
-    model: LoopCAG, corpus: Corpus, config: Config, compute: Compute
+    model: Network, corpus: Corpus, config: Config, compute: Compute
 ) -> Iterator[tuple[int, str]]:
     """Each narrative's place in the corpus, and the model's caption for its picture and trace."""
     generator = torch.Generator(compute.device).manual_seed(config.decode.seed)
@@ -52,6 +52,16 @@ def each_caption(
             found = search(model, batch.scene, config.decode, config.data.max_tokens, generator)
         for member, tokens in zip(members, found, strict=True):
             yield member, detokenize(corpus.vocabulary.words(tokens))
+
+
+def caption_groups(corpus: Corpus) -> list[list[int]]:
+    """The narratives that one caption is scored against: a trace's own, or else all an image's."""
+    if corpus.narratives["windows"].any():
+        return [[member] for member in range(len(corpus))]
+    groups: dict[int, list[int]] = {}
+    for member, image in enumerate(corpus.narratives["image"].tolist()):
+        groups.setdefault(image, []).append(member)
+    return list(groups.values())
 
 
 def references(store: Store, corpus: Corpus, reverse: bool = False) -> list[str]:

@@ -18,9 +18,18 @@ from tracecap.model.config import ModelConfig
 
 def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
     """(length, width) positional embeddings."""
-    rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
-    angles = torch.arange(length, device=device)[:, None] * rates
-    return torch.cat([angles.sin(), angles.cos()], dim=1)
+    return waves(torch.arange(length, device=device), width)
+
+
+def waves(places: Tensor, width: int) -> Tensor:
+    """(..., width): the positional embeddings of any places, whole or not."""
+    steps = torch.arange(0, width, 2, device=places.device)
+    angles = places[..., None] * torch.exp(steps * (-math.log(10_000) / width))
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+def projection(inputs: int, width: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width))
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -37,7 +46,8 @@ class Memory(NamedTuple):
 
     keys: Tensor  # (B, H, N + M, d)
     values: Tensor
-    mask: Tensor  # (B, 1, 1, N + M), true where there is something to attend to
+    mask: Tensor
+    """(B, 1, 1, N + M), true where there is something to attend to; or (B, H, T, N + M), a bias."""
 
 
 class SelfAttention(nn.Module):
@@ -84,6 +94,8 @@ class CrossAttention(nn.Module):
     def weights(q: Tensor, memory: Memory) -> Tensor:
         """softmax(qkᵀ/√d), (B, H, T, N + M) float32, which fused attention never materialises."""
         logits = (q * q.shape[-1] ** -0.5) @ memory.keys.transpose(2, 3)
+        if memory.mask.is_floating_point():
+            return (logits.float() + memory.mask).softmax(-1)
         return logits.float().masked_fill(~memory.mask, -math.inf).softmax(-1)
 
 

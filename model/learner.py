@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,37 +12,35 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from tracecap.model.batch import Batch
-from tracecap.model.config import TrainConfig
 from tracecap.model.criterion import Criterion
 from tracecap.model.devices import Compute
-from tracecap.model.loopcag import LoopCAG
-
-
-def learning_rate(step: int, config: TrainConfig) -> float:
-    """A linear warm-up, then half a cosine down to zero."""
-    warmup = round(config.warmup * config.steps)
-    if step < warmup:
-        return config.learning_rate * (step + 1) / warmup
-    progress = (step - warmup) / (config.steps - warmup + 1)
-    return config.learning_rate * (1 + math.cos(math.pi * progress)) / 2
+from tracecap.model.network import Network
+from tracecap.model.schedule import Schedule
+from tracecap.model.self_critical import Critic
 
 
 class Objective(nn.Module):
     """The model with its losses, so that `torch.compile` can fuse the two."""
 
-    def __init__(self, model: LoopCAG, criterion: Criterion) -> None:
+    def __init__(self, model: Network, criterion: Criterion) -> None:
         super().__init__()
         self.model, self.criterion = model, criterion
 
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        return self.criterion(self.model(batch), batch)
+    def forward(self, batch: Batch, own_words: float) -> dict[str, Tensor]:
+        return self.criterion(self.model(batch, own_words=own_words), batch)
 
 
 class Learner:
     def __init__(
-        self, model: LoopCAG, criterion: Criterion, config: TrainConfig, compute: Compute
+        self,
+        model: Network,
+        criterion: Criterion,
+        schedule: Schedule,
+        compute: Compute,
+        critic: Critic | None = None,
     ) -> None:
-        self.model, self.criterion, self.config, self.compute = model, criterion, config, compute
+        self.model, self.criterion, self.critic, self.compute = model, criterion, critic, compute
+        self.schedule, self.config = schedule, (config := schedule.config)
         self.objective: nn.Module = Objective(model.to(compute.device), criterion)
         if compute.ranks > 1:
             self.objective = DistributedDataParallel(self.objective, gradient_as_bucket_view=True)
@@ -59,27 +57,31 @@ class Learner:
         scaled = compute.dtype == torch.float16
         self.scaler = torch.amp.GradScaler(compute.device.type, enabled=scaled)
 
-    def step(self, batch: Batch, number: int) -> dict[str, Tensor]:
+    def step(self, batch: Batch, number: int, members: Sequence[int] = ()) -> dict[str, Tensor]:
         """Learn from a batch, and return this rank's share of each loss."""
         self._seed_dropout(number)
-        losses = self.backward(batch)
+        earned = {}
+        if self.critic and number >= self.schedule.likelihood_steps:
+            with self.compute.autocast():
+                batch, earned["reward"] = self.critic.with_samples(self.model, batch, members)
+        losses = self.backward(batch, self.schedule.own_words(number)) | earned
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.parameters.values(), self.config.clip, foreach=True)
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(number, self.config)
+            group["lr"] = self.schedule.learning_rate(number)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
         return losses
 
-    def backward(self, batch: Batch) -> dict[str, Tensor]:
+    def backward(self, batch: Batch, own_words: float = 0) -> dict[str, Tensor]:
         """Add the gradients of the whole batch, over `accumulate` parts and all ranks."""
         parts, summed = self.config.accumulate, dict[str, Tensor]()
         for part in range(parts):
             last = part == parts - 1 or self.compute.ranks == 1
             with nullcontext() if last else self.objective.no_sync():  # type: ignore[operator]
                 with self.compute.autocast():
-                    losses = self.objective(batch.map(lambda t, part=part: t.chunk(parts)[part]))  # type: ignore[misc]
+                    losses = self.objective(batch.part(part, parts), own_words)
                 # DDP averages over ranks, but each rank's loss is already only its share.
                 self.scaler.scale(losses["total"] * self.compute.ranks).backward()
             summed = {name: loss.detach() + summed.get(name, 0) for name, loss in losses.items()}

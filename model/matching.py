@@ -57,6 +57,8 @@ def check_resumable(saved: Run, asked: Run) -> None:
         for name in before
         if before[name] != now[name] and not name.startswith(ADJUSTABLE)
     ]
+    if old.parent != new.parent:
+        differences.append("it did not start from the same weights (--init-from)")
     if old.tau_ms != new.tau_ms:
         differences.append(f"τ (--tau) was {old.tau_ms / 1000:g} and is now {new.tau_ms / 1000:g}")
     if old.features.name != new.features.name:

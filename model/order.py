@@ -28,6 +28,15 @@ def epoch_batches(narratives: np.ndarray, size: int, seed: int, epoch: int) -> l
     return batches
 
 
+def batches_by_image(narratives: np.ndarray, size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Every narrative once, with an image's captions side by side, so that it is read once.
+
+    A file may scatter them over all its shards, so there are no pools.
+    """
+    places = np.random.default_rng([seed, epoch]).permutation(narratives["image"].max() + 1)
+    return _chunks(places[narratives["image"]].argsort(kind="stable"), size)
+
+
 def evaluation_batches(narratives: np.ndarray, size: int) -> list[np.ndarray]:
     """Every narrative once, by the trace's length: the reference's must not shape a batch."""
     order = np.lexsort((narratives["windows"], narratives["shard"] // (POOL_SHARDS // 2)))
@@ -37,8 +46,12 @@ def evaluation_batches(narratives: np.ndarray, size: int) -> list[np.ndarray]:
 class TrainingOrder:
     """The batch of any step, so that a checkpoint's step is also its position in the data."""
 
-    def __init__(self, narratives: np.ndarray, size: int, seed: int) -> None:
-        self._batches_of = partial(epoch_batches, narratives, size, seed)
+    def __init__(
+        self, narratives: np.ndarray, size: int, seed: int, by_image: bool = False
+    ) -> None:
+        self._batches_of = partial(
+            batches_by_image if by_image else epoch_batches, narratives, size, seed
+        )
         self._start, self._epoch, self._batches = 0, 0, self._batches_of(0)
 
     def __getitem__(self, step: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,13 @@ import torch
 from tracecap.errors import TracecapError
 from tracecap.model.config import Config
 from tracecap.model.corpus import Corpus
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.families import new_network
+from tracecap.model.fine_tuning import check_inheritable, fine_tuning_config
 from tracecap.model.matching import check_resumable, identify
+from tracecap.model.presets import DEFAULT, preset
 from tracecap.model.run import LOG, RECORD, Record, Run
 from tracecap.model.vocabulary import SPECIAL, Vocabulary
+from tracecap.store.digests import file_digest
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
@@ -32,6 +36,26 @@ class Request:
     tau: float | None = None
     features: str | None = None
     """None, here and for `tau`: the run's own if it exists, or else the store's latest."""
+    init_from: Path | None = None
+
+    @classmethod
+    def of(
+        cls,
+        store: Path,
+        folder: Path,
+        name: str | None,
+        changes: Mapping[str, object],
+        tau: float | None = None,
+        features: str | None = None,
+        init_from: Path | None = None,
+    ) -> Request:
+        """With no preset's `name`, the settings are those of the run that is fine-tuned, if any."""
+        if init_from and not name:
+            parent = Run.open(init_from).record
+            name, config = parent.preset, fine_tuning_config(parent.config)
+        else:
+            config = preset(name := name or DEFAULT)
+        return cls(store, folder, name, config.changed(changes), tau, features, init_from)
 
 
 @dataclass(frozen=True)
@@ -40,20 +64,25 @@ class Job:
     store: Store
     training: Corpus
     held_out: Corpus
+    parent: Run | None = None
 
 
 def prepare(request: Request) -> Job:
     """Check all that can be checked. Nothing is written."""
     store, config, saved = Store(request.store), request.config, saved_run(request.folder)
-    vocabulary = _vocabulary(store, config)
+    parent = Run.open(request.init_from) if request.init_from else None
+    vocabulary = _vocabulary(store, config, parent)
     if request.tau is not None:
         tau_ms = milliseconds(request.tau)
     else:
         tau_ms = saved.record.tau_ms if saved else store.output("windows").params["tau_ms"]
     features = store.features(request.features or (saved.record.features.name if saved else None))
-    corpus = Corpus.open(
-        store, "train", features, tau_ms, vocabulary, targets=config.loss.guidance > 0
-    )
+    if config.data.source == "auto":
+        source = saved.record.config.data.source if saved else "auto"
+        source = _source(store, features.name, config) if source == "auto" else source
+        config = config.changed({"data.source": source})
+    targets = config.data.source if config.needs_targets else None
+    corpus = Corpus.open(store, "train", features, tau_ms, vocabulary, targets=targets)
     _check_traces(corpus, config)
     identity, data = identify(store, features, corpus)
     record = Record(
@@ -64,11 +93,14 @@ def prepare(request: Request) -> Job:
         store=str(store.root),
         home=str(request.folder.absolute()),
         data=data,
+        parent=file_digest(parent.saved_checkpoint()) if parent else None,
     )
     run = Run(request.folder, record, vocabulary)
+    if parent:
+        check_inheritable(parent, run)
     if saved:
         check_resumable(saved, run)
-    return Job(run, store, *corpus.hold_out(config.data.holdout))
+    return Job(run, store, *corpus.hold_out(config.data.holdout), parent)
 
 
 def saved_run(folder: Path) -> Run | None:
@@ -84,15 +116,31 @@ def saved_run(folder: Path) -> Run | None:
 def checkpoint_bytes(config: Config) -> int:
     """Roughly what a run takes on disk: weights and two moments, and the best weights."""
     with torch.device("meta"):
-        model = LoopCAG(config, feature_width=2048, vocabulary_size=10_000)
+        model = new_network(config, feature_width=2048, vocabulary_size=10_000)
     return 4 * 4 * sum(parameter.numel() for parameter in model.parameters())
 
 
-def _vocabulary(store: Store, config: Config) -> Vocabulary:
+def _source(store: Store, features: str, config: Config) -> str:
+    """The targets that the model's own paper uses, unless the store has only the other kind."""
+    sources = ["trace", "gradcam"]
+    if config.model.family == "lstm":
+        sources.reverse()
+    outputs = (
+        (each, store.manifest.find("targets", source=each, features=features)) for each in sources
+    )
+    built = [each for each, output in outputs if output]
+    if not store.output("narratives").counts.get("with a trace") and "gradcam" in built:
+        return "gradcam"
+    return (built or sources)[0]
+
+
+def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
     store.catalog("train")  # explains a store without a training split
     table = read_table(store.paths("vocabulary")[0])
     counts = zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True)
     vocabulary = Vocabulary.from_counts(counts, config.data.min_count)
+    if parent:
+        vocabulary = Vocabulary([*dict.fromkeys(parent.vocabulary.tokens + vocabulary.tokens)])
     if len(vocabulary) == len(SPECIAL):
         raise TracecapError(
             f"No word occurs {config.data.min_count} times in the training split of {store.root}. "
@@ -109,7 +157,8 @@ def _check_traces(corpus: Corpus, config: Config) -> None:
             "reads a trace. Train it without one, with --set model.trace=false, or build from "
             "files that have `traces` and `timed_caption`."
         )
-    if not windows.any() and config.loss.guidance:
-        log.warning("No narrative has a trace, so attention guidance has nothing to teach.")
-    if cut := np.sum((tokens >= config.data.max_tokens) | (windows > config.data.max_windows)):
+    if not windows.any() and config.needs_targets and config.data.source == "trace":
+        log.warning("No narrative has a trace, so trace targets have nothing to teach.")
+    too_long = (windows > config.data.max_windows) & config.model.trace
+    if cut := np.sum((tokens >= config.data.max_tokens) | too_long):
         log.warning(f"{cut:,} narratives are cut short by data.max_tokens or data.max_windows.")

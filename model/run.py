@@ -13,7 +13,8 @@ from torch import Tensor
 
 from tracecap.errors import TracecapError
 from tracecap.model.config import Config
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.families import new_network
+from tracecap.model.network import Network
 from tracecap.model.vocabulary import Vocabulary
 from tracecap.store.atomic import write_bytes, write_json
 from tracecap.store.documents import read_document
@@ -41,10 +42,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     tau_ms: int
     features: FeatureIdentity
     store: str
-    home: str = ""
+    home: str
     """Where the run's folder was when `store` was recorded."""
     data: str
     """A fingerprint of the training narratives and their features."""
+    parent: str | None = None
+    """A fingerprint of the checkpoint that it started from, if it was fine-tuned."""
 
 
 class Validation(msgspec.Struct, frozen=True):
@@ -92,23 +95,23 @@ class Run:
         write_json(self.folder / VOCABULARY, self.vocabulary.tokens)
         write_json(self.folder / RECORD, self.record)
 
-    def new_model(self) -> LoopCAG:
-        return LoopCAG(self.record.config, self.record.features.width, len(self.vocabulary))
+    def new_model(self) -> Network:
+        return new_network(self.record.config, self.record.features.width, len(self.vocabulary))
 
-    def trained_model(self, checkpoint: str | None = None) -> LoopCAG:
+    def trained_model(self, checkpoint: str | None = None) -> Network:
         model = self.new_model()
         self.load(model, checkpoint)
         return model.eval()
 
     def saved_checkpoint(self, name: str | None = None) -> Path:
-        """The file of "best" or "last". By default the best, if the run has validated."""
+        """The file of "best", "last" or "likelihood". By default the best, if there is one."""
         paths = [self._path(each) for each in ([name] if name else ["best", "last"])]
         for path in paths:
             if path.exists():
                 return path
         raise TracecapError(f"{paths[-1]} is missing: the run has not saved that checkpoint.")
 
-    def save(self, name: str, model: LoopCAG, progress: Progress, rest: dict[str, Tensor]) -> None:
+    def save(self, name: str, model: Network, progress: Progress, rest: dict[str, Tensor]) -> None:
         """One atomic file, so that weights, optimiser and step can never disagree."""
         tensors = {f"model.{key}": value for key, value in model.state_dict().items()} | rest
         metadata = {"progress": msgspec.json.encode(progress).decode()}
@@ -121,7 +124,7 @@ class Run:
     def last_progress(self) -> Progress:
         return self.progress("last") if self._path("last").exists() else Progress()
 
-    def load(self, model: LoopCAG, checkpoint: str | None) -> dict[str, Tensor]:
+    def load(self, model: Network, checkpoint: str | None) -> dict[str, Tensor]:
         """Put a checkpoint's weights into `model`, and return its other tensors."""
         with _reading(path := self.saved_checkpoint(checkpoint)) as file:
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118

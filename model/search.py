@@ -3,31 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from tracecap.model.batch import Scene
 from tracecap.model.config import DecodeConfig
+from tracecap.model.network import Network
 from tracecap.model.vocabulary import END, PAD, START, UNKNOWN
-
-
-class Decoding(Protocol):
-    def step(self, tokens: Tensor) -> Tensor:
-        """Logits (B, K, V) for the token after `tokens` (B, K). K is 1 in the first step."""
-
-    def keep(self, images: Tensor | None, rows: Tensor) -> None:
-        """Go on with these images (None: all), from these of the last step's B·K rows."""
-
-
-class Searchable(Protocol):
-    def start(self, scene: Scene, beams: int, max_tokens: int) -> Decoding: ...
 
 
 @torch.inference_mode()
 def search(
-    model: Searchable,
+    model: Network,
     scene: Scene,
     config: DecodeConfig,
     max_tokens: int,

@@ -8,24 +8,28 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
+import numpy as np
 import torch
 
 from tracecap.errors import Stopped, TracecapError
 from tracecap.model.criterion import Criterion
 from tracecap.model.dataset import Batches
 from tracecap.model.devices import Compute, explaining_out_of_memory, joined_compute
-from tracecap.model.inference import each_caption, mean_losses, references
+from tracecap.model.fine_tuning import inherit
+from tracecap.model.inference import caption_groups, each_caption, mean_losses, references
 from tracecap.model.journal import Journal, Meter
-from tracecap.model.learner import Learner, learning_rate
+from tracecap.model.learner import Learner
 from tracecap.model.loader import stream
 from tracecap.model.order import TrainingOrder
 from tracecap.model.preparation import Job, Request, prepare
 from tracecap.model.run import Progress, Run, Validation
+from tracecap.model.schedule import Schedule
+from tracecap.model.self_critical import FREQUENCIES, Critic
 from tracecap.model.signals import StopRequest
 from tracecap.store.atomic import TEMPORARY
 from tracecap.store.locks import try_lock
 
-Metric = Callable[[list[str], list[str]], float]
+Metric = Callable[[list[str], list[list[str]]], float]
 """CIDEr-D of captions against their references. It is passed in, as `model` holds no metrics."""
 
 log = logging.getLogger(__name__)
@@ -54,13 +58,19 @@ def new_learner(job: Job, compute: Compute) -> Learner:
     config = job.run.record.config
     tokens = job.training.narratives["tokens"].clip(max=config.data.max_tokens - 1) + 1
     torch.manual_seed(config.train.seed)
-    criterion = Criterion(config.loss, float(tokens.mean()))
-    return Learner(job.run.new_model(), criterion, config.train, compute)
+    model = job.run.new_model()
+    if job.parent:
+        inherit(model, job.parent)
+    critic = Critic(job.training, config, job.run.folder) if config.train.self_critical else None
+    criterion = Criterion(config.loss, float(tokens.mean()), policy=critic is not None)
+    return Learner(model, criterion, Schedule(config.train, len(job.training)), compute, critic)
 
 
 def training_batches(job: Job, compute: Compute) -> Batches:
     config = job.run.record.config
-    order = TrainingOrder(job.training.narratives, config.train.batch_size, config.train.seed)
+    order = TrainingOrder(
+        job.training.narratives, config.train.batch_size, config.train.seed, config.data.by_image
+    )
     return Batches(job.training, config, order, compute.rank, compute.ranks)
 
 
@@ -80,11 +90,12 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
         stack.enter_context(closing(batches))
         meter = Meter(compute)
         for step, (batch, members) in enumerate(meter.timed(batches), saved.step + 1):
-            meter.add(learner.step(batch, step - 1), len(members))
+            meter.add(learner.step(batch, step - 1, members), len(members))
 
             stop = compute.highest(request.number)
             validate = step == config.steps or step % config.validate_every == 0
-            save = validate or stop or step % config.checkpoint_every == 0
+            turning = step == learner.schedule.likelihood_steps < config.steps
+            save = validate or turning or stop or step % config.checkpoint_every == 0
             if not (save or step % config.log_every == 0):
                 continue
 
@@ -92,13 +103,15 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
             if not math.isfinite(reading["total"]) or (save and not _finite(learner)):
                 raise TracecapError(_diverged(run, step))
             if journal:
-                rate = learning_rate(step - 1, config)
+                rate = learner.schedule.learning_rate(step - 1)
                 journal.write(step, "training", reading | {"learning_rate": rate})
                 if validate and len(job.held_out):
                     validation = _validate(job, learner, metric, journal, step)
                     if validation.beats(best):
                         best = validation
                         run.save("best", learner.model, Progress(step, best), {})
+                if turning:  # papers report scores from both before and after
+                    run.save("likelihood", learner.model, Progress(step, best), {})
                 if save:
                     run.save("last", learner.model, Progress(step, best), learner.state())
             if stop and step < config.steps:
@@ -118,8 +131,10 @@ def _validate(
     config = job.run.record.config.for_decoding(greedy)
     values = mean_losses(model, learner.criterion, corpus, config, compute)
     try:
-        captions = [text for _, text in sorted(each_caption(model, corpus, config, compute))]
-        values["CIDEr-D"] = metric(captions, references(job.store, corpus, config.data.reverse))
+        groups, spoken = caption_groups(corpus), references(job.store, corpus, config.data.reverse)
+        asked = corpus.subset(np.array([group[0] for group in groups]))
+        captions = [text for _, text in sorted(each_caption(model, asked, config, compute))]
+        values["CIDEr-D"] = metric(captions, [[spoken[i] for i in group] for group in groups])
     except Exception as error:
         log.warning(f"CIDEr-D failed at step {step}, and training goes on: {error}")
     model.train()
@@ -135,14 +150,18 @@ def _claim(run: Run, stack: ExitStack) -> None:
     os.register_at_fork(after_in_child=lock.close)  # the loader's workers can outlive a kill
     for leftover in run.folder.glob(TEMPORARY):
         leftover.unlink()
+    if run.last_progress().step == 0:  # those of an attempt that saved nothing may be of other data
+        (run.folder / FREQUENCIES).unlink(missing_ok=True)
     run.write()
 
 
 def _announce(job: Job, compute: Compute) -> None:
     record, step = job.run.record, job.run.last_progress().step
+    uses = [f"τ = {record.tau_ms / 1000:g} s"] * record.config.model.trace
+    uses += [f"{record.config.data.source} targets"] * record.config.needs_targets
     log.info(
         f"{f'Resuming at step {step:,}' if step else 'Training'}: {record.preset}, with "
-        f"τ = {record.tau_ms / 1000:g} s and the features {record.features.name}. "
+        f"{' and '.join([*uses, f'the features {record.features.name}'])}. "
         f"{len(job.training):,} narratives, {len(job.held_out):,} more held out, "
         f"{len(job.run.vocabulary):,} tokens, on {compute.ranks} × {compute.device.type}."
     )

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from safetensors.torch import save_file
 
-from tracecap.model.config import preset
 from tracecap.model.devices import joined_compute
 from tracecap.model.loader import stream
 from tracecap.model.order import epoch_batches
 from tracecap.model.preparation import Request, prepare
+from tracecap.model.presets import preset
 from tracecap.model.trainer import new_learner, training_batches
 
 

@@ -6,16 +6,26 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tracecap.model.batch import collate
 from tracecap.model.config import Config, ModelConfig
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.families import new_network
 from tracecap.model.samples import Sample
 
 WORDS, FEATURES = 12, 6
 SMALL = Config(model=ModelConfig(width=16, heads=2, feed_forward=16, dropout=0))
+FAMILIES = {
+    "loopcag": SMALL,
+    "tracecap": SMALL.changed({"model.pooling": True, "model.clock": True}),
+    "lstm": SMALL.changed(
+        {"model.family": "lstm", "model.trace": False, "model.embedding": 8, "loss.penalty": 3}
+    ),
+}
 
 
 def random_model(config=SMALL, seed=0):
     torch.manual_seed(seed)
-    return LoopCAG(config, FEATURES, WORDS).eval()
+    model = new_network(config, FEATURES, WORDS).eval()
+    if config.model.clock:
+        torch.nn.init.normal_(model.clock.log_duration, std=0.5)
+    return model
 
 
 def random_samples(count, seed=0):

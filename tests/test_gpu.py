@@ -6,11 +6,12 @@ import made
 import pytest
 import torch
 
-from tracecap.model.config import DecodeConfig, preset
+from tracecap.model.config import DecodeConfig
 from tracecap.model.devices import Compute
 from tracecap.model.journal import read_log
 from tracecap.model.loader import FileFeatures, stream
 from tracecap.model.preparation import Request, prepare
+from tracecap.model.presets import preset
 from tracecap.model.run import Run
 from tracecap.model.search import search
 from tracecap.model.trainer import new_learner, training_batches

@@ -8,12 +8,13 @@ import torch
 from models import SMALL, batch_of, random_model, random_samples
 
 from tracecap.errors import TracecapError
-from tracecap.model.config import LossConfig, preset
+from tracecap.model.config import LossConfig
 from tracecap.model.contrast import contrastive_loss
 from tracecap.model.criterion import Criterion
 from tracecap.model.explanation import place_words
 from tracecap.model.guidance import guidance_loss
 from tracecap.model.layers import CrossAttention, join_heads
+from tracecap.model.presets import preset
 from tracecap.model.samples import Sample
 from tracecap.model.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary, detokenize
 

@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from tracecap.model import dataset, order
-from tracecap.model.config import preset
 from tracecap.model.devices import Compute
 from tracecap.model.loader import stream
 from tracecap.model.order import TrainingOrder, epoch_batches
 from tracecap.model.preparation import Request, prepare
+from tracecap.model.presets import preset
 from tracecap.model.trainer import training_batches
 
 CPU = Compute.local("cpu")
@@ -72,7 +72,7 @@ def test_memory_holds_one_pool_and_reads_each_shard_once_an_epoch(built, monkeyp
     job, reads = job_of(built), []
     read = type(job.training).read_shard
     monkeypatch.setattr(
-        type(job.training), "read_shard", lambda c, s: reads.append(s) or read(c, s)
+        type(job.training), "read_shard", lambda c, s, timed: reads.append(s) or read(c, s)
     )
     batches = training_batches(job, CPU)
     for step in range(len(epoch_batches(job.training.narratives, 8, 0, 0))):

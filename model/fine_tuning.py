@@ -1,0 +1,73 @@
+"""`train --init-from`: a new run that starts from another's weights, with its words and more."""
+
+from __future__ import annotations
+
+import logging
+
+import torch
+
+from tracecap.errors import TracecapError
+from tracecap.model.config import Config
+from tracecap.model.network import Network
+from tracecap.model.run import Run
+
+# For a small collection, whatever the parent was trained on.
+SETTINGS = {
+    "data.source": "auto",
+    "data.min_count": 2,
+    "train.steps": 500,
+    "train.warmup": 0.1,
+    "train.decay": "cosine",
+    "train.self_critical": 0,
+}
+_SLOWER = 4
+_SHAPE = (
+    "family",
+    "width",
+    "embedding",
+    "heads",
+    "feed_forward",
+    "encoder_layers",
+    "decoder_layers",
+)
+
+log = logging.getLogger(__name__)
+
+
+def fine_tuning_config(parent: Config) -> Config:
+    return parent.changed(SETTINGS | {"train.learning_rate": parent.train.learning_rate / _SLOWER})
+
+
+def check_inheritable(parent: Run, child: Run) -> None:
+    if parent.folder.resolve() == child.folder.resolve():
+        raise TracecapError(f"--init-from and --run are both {child.folder}. Name a new --run.")
+    old, new = parent.record, child.record
+    for name in _SHAPE:
+        if (before := getattr(old.config.model, name)) != (now := getattr(new.config.model, name)):
+            raise TracecapError(
+                f"{parent.folder} has model.{name}={before}, and its weights do not fit {now}. "
+                "Leave out --preset and that setting, or --init-from."
+            )
+    if old.features.width != new.features.width:
+        raise TracecapError(
+            f"{parent.folder} reads features of width {old.features.width}, and "
+            f"{new.features.name} in {new.store} has {new.features.width}. Extract them as "
+            f"{old.features.name} was."
+        )
+    if old.features.name != new.features.name:
+        log.warning(
+            f"{parent.folder} was trained on the features {old.features.name}, and these are "
+            f"{new.features.name}. The more they differ, the more it has to learn again."
+        )
+
+
+@torch.no_grad()
+def inherit(model: Network, parent: Run) -> None:
+    """Copy the parent's weights. New words come last, so they keep their fresh rows, as does any
+    part that the parent lacks."""
+    trained, own = parent.trained_model().state_dict(), model.state_dict()
+    for name in trained.keys() & own.keys():
+        own[name][: len(trained[name])] = trained[name]
+    # A new word starts as unlikely as the parent's rarest, and not at a trained model's zero.
+    own["head.bias"][len(parent.vocabulary) :] = trained["head.bias"].min()
+    own["head.weight"][len(parent.vocabulary) :] += trained["head.weight"].mean(0)

@@ -1,0 +1,20 @@
+"""The attention penalty (Li et al. 2019, eq. 6): a visual word should look where its target is."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+_TINY = 1e-12
+
+
+def attention_penalty(attention: Tensor, scores: Tensor, guided: Tensor) -> Tensor:
+    """Eq. 6, summed over each caption's words, (B,): the cross-entropy of target and attention.
+
+    attention: (B, T, N + M). scores: (B, T, N), at any scale; all zero is no target.
+    guided: (B, T). A transformer also attends to windows, so both are normalised over regions.
+    """
+    predicted, target = (
+        each / each.sum(-1, keepdim=True).clamp(min=_TINY)
+        for each in (attention[..., : scores.shape[-1]], scores.float())
+    )
+    return -((target * (predicted + _TINY).log()).sum(-1) * guided).sum(-1)

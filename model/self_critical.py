@@ -1,0 +1,90 @@
+"""Self-critical training (Rennie et al. 2017): sample captions, and learn from the better ones.
+
+A sample's baseline is the mean reward of the others for its scene (Luo 2020), which saves a greedy
+pass. Samples join the batch as extra captions, so the usual step learns from them, and the other
+losses go on holding the model to its references.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from tracecap.model.batch import Batch
+from tracecap.model.cider import Frequencies, cider
+from tracecap.model.config import Config, DecodeConfig
+from tracecap.model.corpus import Corpus
+from tracecap.model.inference import caption_groups
+from tracecap.model.network import Network
+from tracecap.model.search import search
+from tracecap.model.vocabulary import END
+from tracecap.store.atomic import atomic
+from tracecap.store.tables import read_table
+
+FREQUENCIES = "frequencies.parquet"
+
+
+class Critic:
+    """The reward is CIDEr-D with punctuation and the end token counted as words. Without them it
+    pays to stop in mid-phrase, on "and a"."""
+
+    def __init__(self, corpus: Corpus, config: Config, folder: Path) -> None:
+        texts = [np.append(tokens, END) for tokens in corpus.texts()]
+        groups = caption_groups(corpus)
+        documents = [[texts[member] for member in group] for group in groups]
+        self.references = {
+            member: each for group, each in zip(groups, documents, strict=True) for member in group
+        }
+        self.config, self._path, self._documents = config, folder / FREQUENCIES, documents
+        # An untrained model may never stop, and a caption far too long earns nothing anyway.
+        self.max_tokens = min(config.data.max_tokens, 2 * max(map(len, texts)))
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        """Read at the first self-critical step, when the run's folder is sure to be this run's."""
+        return _stored(self._path, self._documents)
+
+    def with_samples(
+        self, model: Network, batch: Batch, members: Sequence[int]
+    ) -> tuple[Batch, torch.Tensor]:
+        """The batch with `train.samples` more captions a scene, and its share of the reward."""
+        count, scenes, device = (
+            self.config.train.samples,
+            len(batch.scene.boxes),
+            batch.tokens.device,
+        )
+        scene_of = torch.arange(scenes, device=device).repeat_interleave(count)
+        captions = search(
+            model.eval(), batch.scene.rows(scene_of), DecodeConfig(temperature=1), self.max_tokens
+        )
+        model.train()
+        texts = [np.array([*caption, END]) for caption in captions]
+        member_of = dict(zip(batch.scene_of.tolist(), members, strict=True))
+        rewards = [
+            self._rewards(texts[i * count : (i + 1) * count], member_of[i]) for i in range(scenes)
+        ]
+        weight = batch.weight.new_zeros(scenes).index_add(0, batch.scene_of, batch.weight)
+        shares = weight[:, None] / count * weight.new_tensor(rewards)
+        advantage = shares - (shares.sum(1, keepdim=True) - shares) / (count - 1)
+        return batch.with_samples(texts, scene_of, advantage.flatten()), shares.sum()
+
+    def _rewards(self, texts: list[np.ndarray], member: int) -> list[float]:
+        references = [self.frequencies.vector(text) for text in self.references[member]]
+        return [cider(self.frequencies.vector(text), references) for text in texts]
+
+
+def _stored(path: Path, documents: list[list[np.ndarray]]) -> Frequencies:
+    """Counted once for a run, and kept in its folder."""
+    if path.exists():
+        table = read_table(path)
+        return Frequencies(table["gram"].to_numpy(), table["count"].to_numpy(), len(documents))
+    counted = Frequencies.count(documents)
+    with atomic(path) as temporary:
+        pq.write_table(pa.table({"gram": counted.grams, "count": counted.counts}), temporary)
+    return counted
