@@ -1,0 +1,142 @@
+"""The pictures that are open in a browser, each with its regions once they have been found."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from tracecap import Captioner, Regions
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.readers.images import Held, load_image
+from tracecap.store.image_ids import IMAGE_SUFFIXES
+from tracecap.studio.guards import Refused
+from tracecap.studio.library import Library
+
+MAX_BYTES = 64 << 20
+MAX_PIXELS = 200_000_000
+"""The largest phone cameras give just under this."""
+TOO_LARGE = f"The file is over {MAX_BYTES >> 20} MiB. Save a smaller copy."
+IMPORTED = (
+    "This run was trained on imported features, so it has no detector to read a new photograph "
+    "with. It can caption the images of its store."
+)
+CACHED_PICTURES, CACHED_BYTES = 32, 256 << 20
+
+STORED = "store:"
+"""The key of a store's image is this and its id. An upload's is a fingerprint of its bytes."""
+_SHOWN_SIDE, _THUMBNAIL_SIDE = 1600, 240
+
+
+@dataclass
+class _Picture:
+    source: bytes | Path | None
+    """Dropped once the regions are known."""
+    regions: Regions | None = None
+    jpeg: bytes = b""
+
+    @property
+    def size(self) -> int:
+        source, regions = self.source, self.regions
+        held = len(source) if isinstance(source, bytes) else 0
+        return held + len(self.jpeg) + (regions.features.nbytes if regions else 0)
+
+
+class Pictures:
+    """A cache that forgets what was used longest ago. Any thread may call any method."""
+
+    def __init__(self, captioner: Captioner, library: Library | None) -> None:
+        self._captioner, self._library = captioner, library
+        self._cache: OrderedDict[str, _Picture] = OrderedDict()
+        self._listing, self._detecting = threading.Lock(), threading.Lock()
+        self._decoding = threading.Semaphore(2)  # a large photograph takes most of a gigabyte
+
+    def add(self, upload: bytes) -> str:
+        if not self._captioner.reads_photographs:
+            raise TracecapError(IMPORTED)
+        _check_pixels(upload)
+        key = hashlib.sha256(upload).hexdigest()  # not guessable: it is all that guards the picture
+        if self._cached(key) is None:
+            self._keep(key, _Picture(upload, jpeg=self._jpeg(Held(upload, key), _SHOWN_SIDE)))
+        return key
+
+    def photograph(self, key: str, *, thumbnail: bool) -> bytes:
+        """A JPEG of what the detector sees. It is upright, so a browser has no EXIF to apply."""
+        if not key.startswith(STORED):
+            return self._picture(key).jpeg
+        library, image = self._stored(key)
+        if (path := library.photograph(image)) is None:
+            raise Refused(404, f"The store has no photograph of image {image}.")
+        return self._jpeg(path, _THUMBNAIL_SIDE if thumbnail else _SHOWN_SIDE)
+
+    def regions(self, key: str) -> Regions:
+        """Found once, however many requests ask. One that is known waits for no other picture."""
+        picture = self._picture(key)
+        if picture.regions is None:
+            with self._detecting:
+                if picture.source is not None:
+                    picture.regions = self._captioner.regions(picture.source)
+                    picture.source = None
+            self._keep(key, picture)
+        assert picture.regions is not None
+        return picture.regions
+
+    def _picture(self, key: str) -> _Picture:
+        if picture := self._cached(key):
+            return picture
+        library, image = self._stored(key)
+        if regions := library.regions(image):
+            return self._keep(key, _Picture(None, regions))
+        if self._captioner.reads_photographs and (path := library.photograph(image)):
+            return self._keep(key, _Picture(path))
+        raise TracecapError(f"Image {image} cannot be captioned. {library.mismatch}")
+
+    def _stored(self, key: str) -> tuple[Library, str]:
+        if not key.startswith(STORED):
+            raise Refused(410, "The studio no longer holds this photograph. Open it again.")
+        if self._library is None:
+            raise Refused(404, "No store is open. Name one with --store.")
+        return self._library, key.removeprefix(STORED)
+
+    def _cached(self, key: str) -> _Picture | None:
+        with self._listing:
+            if key in self._cache:
+                self._cache.move_to_end(key)
+            return self._cache.get(key)
+
+    def _keep(self, key: str, picture: _Picture) -> _Picture:
+        with self._listing:
+            kept = self._cache.setdefault(key, picture)  # another request may have come first
+            while len(self._cache) > 1 and (
+                len(self._cache) > CACHED_PICTURES
+                or sum(each.size for each in self._cache.values()) > CACHED_BYTES
+            ):
+                self._cache.popitem(last=False)
+            return kept
+
+    def _jpeg(self, source: Path | Held, side: int) -> bytes:
+        with self._decoding:
+            try:
+                image = load_image(source)
+            except BadRecord as problem:
+                raise Refused(415, f"It cannot be read as an image: {problem.detail}") from None
+            image.thumbnail((side, side))
+            image.save(buffer := io.BytesIO(), "JPEG", quality=88)
+        return buffer.getvalue()
+
+
+def _check_pixels(upload: bytes) -> None:
+    """By the header alone, since a small file can unpack to gigabytes."""
+    formats = {name for end, name in Image.registered_extensions().items() if end in IMAGE_SUFFIXES}
+    try:
+        with Image.open(io.BytesIO(upload), formats=list(formats)) as image:
+            fits = image.width * image.height <= MAX_PIXELS
+    except Exception as error:  # `load_image` says what is wrong with any other file
+        fits = not isinstance(error, Image.DecompressionBombError)
+    if not fits:
+        raise Refused(413, f"It has over {MAX_PIXELS:,} pixels. Save a smaller copy.")

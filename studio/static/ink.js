@@ -1,0 +1,39 @@
+// A trace over the picture, in the colours of its sentences.
+
+import { coloured } from "./colours.js";
+import { $, html, placed, svg } from "./dom.js";
+
+/** `lines` are lists of { x, y, sentence }. `extras` go over the picture too. */
+export function drawInk(lines, ...extras) {
+  const pieces = lines.flatMap(bySentence);
+  $("ink").replaceChildren(
+    ...lines.map((line) => svg("path", { class: "casing", d: pathOf(line) })),
+    ...pieces.map((piece) => coloured(svg("path", { d: pathOf(piece) }), piece.at(-1).sentence)),
+  );
+  const starts = new Map();
+  for (const point of lines.flat()) {
+    if (point.sentence >= 0 && !starts.has(point.sentence)) starts.set(point.sentence, point);
+  }
+  $("marks").replaceChildren(...[...starts.values()].map(numberAt), ...extras);
+}
+
+/** Each piece starts at the last point of the one before, so that the line is unbroken. */
+function bySentence(line) {
+  const pieces = [];
+  line.forEach((point, n) => {
+    if (n === 0) pieces.push([]);
+    else if (point.sentence !== line[n - 1].sentence) pieces.push([line[n - 1]]);
+    pieces.at(-1).push(point);
+  });
+  return pieces;
+}
+
+function pathOf(points) {
+  const pairs = points.map(({ x, y }) => `${(1000 * x).toFixed(1)} ${(1000 * y).toFixed(1)}`);
+  return `M${pairs[0]}L${pairs.join(" ")}`; // a single point makes a dot
+}
+
+function numberAt({ x, y, sentence }) {
+  const inside = [x, y].map((share) => Math.min(Math.max(share, 0.025), 0.975));
+  return coloured(placed(html("span", { class: "number" }, sentence + 1), inside), sentence);
+}

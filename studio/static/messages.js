@@ -1,0 +1,38 @@
+// Problems and progress.
+
+import { $ } from "./dom.js";
+
+export function complain(message) {
+  $("problem").hidden = !message;
+  $("problem-text").textContent = message;
+  if (message) $("problem").scrollIntoView({ block: "nearest" });
+}
+
+export const dismiss = () => complain("");
+$("dismiss").onclick = dismiss;
+
+let waiting = null;
+
+/** Show `text` and the seconds gone until `promise` settles, or later work takes the place. */
+export async function during(text, promise) {
+  endProgress();
+  const began = performance.now();
+  const tick = () => {
+    const seconds = Math.floor((performance.now() - began) / 1000);
+    $("progress-time").textContent = seconds ? `${seconds} s` : "";
+  };
+  const mine = (waiting = setInterval(tick, 250));
+  tick();
+  $("progress-text").textContent = text;
+  $("progress").hidden = false;
+  try {
+    return await promise;
+  } finally {
+    if (waiting === mine) endProgress();
+  }
+}
+
+function endProgress() {
+  clearInterval(waiting);
+  $("progress").hidden = true;
+}

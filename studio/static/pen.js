@@ -1,0 +1,50 @@
+// From a mouse, a pen or a finger to strokes: { began, points: [{ x, y, t }] }.
+// x and y are shares of the picture. t is in whole milliseconds since the stroke began.
+
+const SHORTEST_STEP = 8; // milliseconds; some mice report every one
+
+export function followPen(frame, { onMove, onEnd }) {
+  let pointer = null;
+  let stroke = null;
+
+  function pointOf({ clientX, clientY, timeStamp }) {
+    const { left, top, width, height } = frame.getBoundingClientRect(); // it may have been resized
+    const share = (value) => Math.round(Math.min(Math.max(value, 0), 1) * 1e4) / 1e4;
+    const t = Math.max(Math.round(timeStamp - stroke.began), stroke.points.at(-1)?.t ?? 0);
+    return { x: share((clientX - left) / width), y: share((clientY - top) / height), t };
+  }
+
+  function finish(kept) {
+    pointer = stroke = null;
+    onEnd(kept);
+  }
+
+  frame.addEventListener("pointerdown", (event) => {
+    // A second finger, or a resting palm, must not join the stroke.
+    if (stroke || event.button !== 0 || !frame.classList.contains("drawable")) return;
+    frame.setPointerCapture((pointer = event.pointerId));
+    stroke = { began: event.timeStamp, points: [] };
+    stroke.points.push(pointOf(event));
+    onMove(stroke);
+  });
+
+  frame.addEventListener("pointermove", (event) => {
+    if (event.pointerId !== pointer) return;
+    const coalesced = event.getCoalescedEvents?.() ?? [];
+    for (const point of (coalesced.length ? coalesced : [event]).map(pointOf)) {
+      if (point.t - stroke.points.at(-1).t >= SHORTEST_STEP) stroke.points.push(point);
+    }
+    onMove(stroke);
+  });
+
+  frame.addEventListener("pointerup", (event) => {
+    if (event.pointerId !== pointer) return;
+    stroke.points.push(pointOf(event)); // so that holding still counts as time spent there
+    finish(stroke);
+  });
+
+  frame.addEventListener("pointercancel", (event) => event.pointerId === pointer && finish(null));
+  frame.addEventListener("contextmenu", (event) => stroke && event.preventDefault()); // a long press
+
+  return { drop: () => stroke && finish(null) };
+}

@@ -1,0 +1,109 @@
+// The view that plays a narrative of the store: its trace, words, windows and targets, in time.
+
+import { coloured } from "./colours.js";
+import { $, html, placed } from "./dom.js";
+import { drawInk } from "./ink.js";
+import { bare, light } from "./light.js";
+import { complain } from "./messages.js";
+import { Player } from "./player.js";
+import { get, turns } from "./server.js";
+import { showBoxes } from "./stage.js";
+import { Words } from "./words.js";
+
+const JUMP = 0.15; // of the picture. A store joins a trace's strokes, and this parts them again.
+const CROWDED = 120; // windows
+
+let picture = null;
+let narrative = null;
+let lit;
+
+const nextTurn = turns();
+const player = new Player(showMoment);
+const words = new Words($("narrative"), () => showMoment(player.time));
+$("annotator").onchange = () => load({ annotator: $("annotator").value });
+
+export function enter(shown) {
+  picture = shown;
+  $("annotator").hidden = true;
+  show(null, "");
+  if (picture && !picture.file) load({});
+  else $("replay-hint").textContent = "Pick one of the store's images to see what the trainer is given.";
+}
+
+export function leave() {
+  nextTurn();
+  show(null, "");
+}
+
+async function load(which) {
+  const current = nextTurn();
+  try {
+    const found = await get("narrative", { image: picture.id, ...which });
+    if (!current()) return;
+    showBoxes(picture, found.boxes);
+    const options = found.annotators.map((id) => html("option", { value: id }, `Annotator ${id}`));
+    $("annotator").replaceChildren(...options);
+    Object.assign($("annotator"), { value: found.annotator, hidden: false });
+    show(found, found.t.length ? "Play it, or point at a word." : "This caption has no trace.");
+  } catch (error) {
+    if (current()) error.status === 404 ? show(null, error.message) : complain(error.message);
+  }
+}
+
+function show(found, hint) {
+  [narrative, lit] = [found, undefined];
+  const traced = Boolean(found?.t.length);
+  $("replay-hint").textContent = hint;
+  $("legend").hidden = !found;
+  $("window-row").hidden = !traced;
+  $("replay-tools").classList.toggle("unused", Boolean(found) && !traced);
+  words.show(found?.words ?? [], { numbered: traced });
+  const length = traced ? Math.max(found.t.at(-1), ...found.words.map((word) => word.end)) + 1 : 0;
+  player.reset(length);
+  const blocks = (found?.windowSentences ?? []).map((sentence, n) => {
+    const [from, to] = [n, n + 1].map((edge) => Math.min((found.t[0] + edge * found.tau) / length, 1));
+    return coloured(placed(html("i"), [from, 0, to, 1]), sentence);
+  });
+  $("windows").replaceChildren(...blocks);
+  $("windows").classList.toggle("crowded", blocks.length > CROWDED);
+}
+
+function showMoment(time) {
+  if (!narrative) return drawInk([]), light(null);
+  const { t, tau, windows } = narrative;
+  // Of utterances that overlap, the one that started last, as in the store's alignment.
+  const spoken = narrative.words.findLastIndex(({ start, end }) => start <= time && time < end);
+  words.spans.forEach((span, n) => {
+    span.classList.toggle("spoken", n === spoken);
+    span.classList.toggle("unspoken", t.length > 0 && narrative.words[n].start > time);
+  });
+  const n = time < player.length ? Math.floor((time - t[0]) / tau) : -1;
+  const frames = windows[n] ? [placed(html("div", { class: "box window" }), windows[n])] : [];
+  drawInk(linesUntil(time), ...frames);
+  $("window-text").textContent =
+    `${windows[n] ? `${n + 1} of ` : ""}${windows.length}, each the box around ${tau / 1000} s of the trace.`;
+  $("frame").classList.toggle("pointing", words.pointed !== null);
+  showTarget(narrative.words[words.pointed ?? spoken] ?? null);
+}
+
+function showTarget(word) {
+  if (word === lit) return;
+  lit = word;
+  light(word, narrative.boxes, narrative.grid);
+  const what = narrative.source === "gradcam"
+    ? "the Grad-CAM map of the class that it names"
+    : "the share of its trace points inside each region";
+  $("target-text").textContent = !word
+    ? `For a word, ${what}.`
+    : word.weights?.some(Boolean) ? `For “${bare(word)}”, ${what}.` : `“${bare(word)}” has none.`;
+}
+
+function linesUntil(time) {
+  const { x, y, t, sentences } = narrative;
+  const lines = [];
+  for (let n = 0; n < t.length && t[n] <= time; n++) {
+    if (n === 0 || Math.hypot(x[n] - x[n - 1], y[n] - y[n - 1]) > JUMP) lines.push([]);
+    lines.at(-1).push({ x: x[n], y: y[n], sentence: sentences[n] });
+  }
+  return lines;
+}
