@@ -1,9 +1,109 @@
 """The `propose-concepts` command."""
 
+from __future__ import annotations
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
+
+from tracecap.commands import options
+from tracecap.commands.options import PATH
+from tracecap.errors import BadRecord, TracecapError
+
+if TYPE_CHECKING:
+    from tracecap.concepts.lexicon import Lexicon
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
-def propose_concepts() -> None:
-    """Propose a word list from your captions, to edit."""
-    raise click.ClickException("This command is not built yet.")
+@click.argument("names", metavar="[CLASS]...", nargs=-1)
+@click.option(
+    "--annotations",
+    metavar="SPLIT=FILE",
+    multiple=True,
+    required=True,
+    help="Captions; FILE may be a glob. Repeatable.",
+)
+@click.option("--classes", type=PATH, help="Class names, one a line, or a word list to extend.")
+@click.option("--proposal", type=PATH, default="concepts.txt", help="The file to write.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@click.option(
+    "--encoder",
+    default="sentence-transformers/all-MiniLM-L6-v2",
+    help="A sentence encoder's folder or Hugging Face id.",
+)
+@click.option("--threshold", type=click.FloatRange(0, 1), default=0.6, help="The least cosine.")
+@click.option("--min-count", type=click.IntRange(1), default=2, help="Pass over rarer words.")
+@options.config
+def propose_concepts(proposal: Path, overwrite: bool, **flags: Any) -> None:
+    """Propose a word list from your captions, to edit.
+
+    Each word goes to the class that is nearest in meaning. Without a CLASS or --classes, the
+    classes are COCO's 80.
+    """
+    from tracecap.concepts.proposals import propose, unlisted_words
+    from tracecap.model.vocabulary import is_content
+    from tracecap.store.atomic import write_bytes
+
+    _check_free(proposal, overwrite)
+    seeds = _seeds(flags["names"], flags["classes"])
+    counts = unlisted_words(_captions(flags["annotations"]), seeds)
+    words = [
+        w for w, count in counts.most_common() if count >= flags["min_count"] and is_content(w)
+    ]
+    if not words:
+        raise TracecapError(
+            f"No word besides the classes' own occurs {flags['min_count']} times in the captions. "
+            "Lower --min-count, or give more captions."
+        )
+    from tracecap.concepts.embeddings import load_encoder
+
+    found = propose(words, seeds, load_encoder(flags["encoder"]), flags["threshold"])
+    _check_free(proposal, overwrite)
+    write_bytes(proposal, found.text().encode("utf-8-sig"))  # Excel needs the mark to read UTF-8
+    click.echo(
+        f"Wrote {proposal}. Classes: {len(seeds.classes):,}. Words proposed: "
+        f"{sum(map(len, found.words)):,}. Many will be wrong: edit the list before you use it."
+    )
+
+
+def _check_free(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise TracecapError(f"{path} is a folder. Name a file with --proposal.")
+    if path.exists() and not overwrite:
+        raise TracecapError(f"{path} exists. Name another with --proposal, or give --overwrite.")
+
+
+def _seeds(names: tuple[str, ...], file: Path | None) -> Lexicon:
+    from tracecap.concepts.lexicon import Lexicon
+
+    for name in names:
+        if Path(name).suffix and Path(name).is_file():
+            raise TracecapError(f"{name} is a file. Give it as --classes or as --annotations.")
+    lines = [*names, Lexicon.read(file).text] if file else names or Lexicon.coco().classes
+    return Lexicon.parse("\n".join(lines), "The list of classes")
+
+
+def _captions(annotations: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    from tracecap.pipeline.readers.annotations import expand, transcribe
+    from tracecap.pipeline.readers.narratives import parse_narrative
+    from tracecap.store.tokens import tokenize
+
+    for split, pattern in options.pairs(annotations, "--annotations SPLIT=FILE"):
+        for path in expand(pattern):
+            with tempfile.TemporaryFile() as lines:
+                unit, problems = transcribe(path, split, lines), []
+                lines.seek(0)
+                for number, line in enumerate(lines, 1):
+                    try:
+                        if line.strip():
+                            yield tokenize(parse_narrative(line).caption)
+                    except BadRecord as problem:
+                        problems.append(f"{unit} {number}: {problem}")
+            if problems:
+                log.warning(f"{path}: {len(problems):,} skipped. The first is {problems[0]}")

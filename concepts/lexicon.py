@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,15 +10,17 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
-
+from tracecap.concepts.list_file import read_text
 from tracecap.concepts.plurals import plurals
 from tracecap.concepts.senses import REACH, names_object
-from tracecap.concepts.word_list import EXCLUDED, format_entries, parse_entries
-from tracecap.errors import TracecapError
+from tracecap.concepts.word_list import EXCLUDED, format_entries, listed_twice, parse_entries
 from tracecap.store.tokens import tokenize
 
 Phrase = tuple[str, ...]
+
+_JOINERS = str.maketrans("-'_", "   ")
+
+log = logging.getLogger(__name__)
 
 
 class Mention(NamedTuple):
@@ -45,13 +48,13 @@ class Lexicon:
 
     @classmethod
     def read(cls, path: Path) -> Lexicon:
-        try:
-            text = charset_normalizer.from_path(path).best()
-        except OSError as error:
-            raise TracecapError(f"Cannot read {path}: {error.strerror}.") from None
-        if text is None:
-            raise TracecapError(f"{path} is not text. Save it as CSV UTF-8.")
-        return cls.parse(str(text), str(path))
+        lexicon = cls.parse(read_text(path), str(path))
+        if shared := listed_twice(parse_entries(lexicon.text, str(path))):
+            log.warning(
+                f"{path} lists these under several classes: {', '.join(shared[:10])}. Each goes "
+                "to the class that it names, or else to the first."
+            )
+        return lexicon
 
     @classmethod
     def parse(cls, text: str, name: str = "The word list") -> Lexicon:
@@ -61,8 +64,11 @@ class Lexicon:
         longest = {phrase[0]: len(phrase) for phrase in sorted(concepts, key=len)}
         return cls(tuple(entries), format_entries(entries), concepts, longest)
 
-    def mentions(self, tokens: Sequence[str]) -> list[Mention]:
-        """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`."""
+    def mentions(self, tokens: Sequence[str], *, literal: bool = False) -> list[Mention]:
+        """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`.
+
+        `literal` keeps colours and modifiers too, to measure what leaving them out is worth.
+        """
         words, owners = _words(tokens)
         matches = list(self._matches(words))
         class_at = {match.start: match.concept for match in matches}
@@ -71,7 +77,7 @@ class Lexicon:
             others = {
                 at for at in range(stop, stop + REACH) if class_at.get(at, concept) != concept
             }
-            if names_object(words, start, stop, others):
+            if literal or names_object(words, start, stop, others):
                 _append(found, Mention(owners[start], owners[stop - 1] + 1, concept))
         return found
 
@@ -95,8 +101,8 @@ def _append(found: list[Mention], new: Mention) -> None:
 
 
 def _words(tokens: Sequence[str]) -> tuple[Phrase, list[int]]:
-    """The tokens cut at hyphens and apostrophes, and the token that each word came from."""
-    cut = [token.replace("-", " ").replace("'", " ").split() or [token] for token in tokens]
+    """The tokens cut at - ' and _, and the token that each word came from."""
+    cut = [token.translate(_JOINERS).split() or [token] for token in tokens]
     owners = [index for index, words in enumerate(cut) for _ in words]
     return tuple(word for words in cut for word in words), owners
 

@@ -46,11 +46,23 @@ def names_object(words: Sequence[str], start: int, stop: int, starts: Set[int]) 
     return not (words[start] in _ROLES and _describes_next(words, start, starts))
 
 
+def may_be_noun(words: Sequence[str], at: int) -> bool:
+    """Not "riding" or "parked", but "a building" and "sled"."""
+    if len(words[at]) <= 4 or not words[at].endswith(("ing", "ed")) or not _is_english(words):
+        return True
+    return _at(words, at - 1) in ("a", "an", "the") and _ends_phrase(words, at)
+
+
+def _ends_phrase(words: Sequence[str], at: int) -> bool:
+    after = _at(words, at + 1)
+    return not after.isalpha() or after in _AFTER_A_NOUN
+
+
 def _is_colour(words: Sequence[str], at: int) -> bool:
     before, after = _at(words, at - 1), _at(words, at + 1)
     if after in _PARTS:
         return False
-    if after.isalpha() and after not in _AFTER_A_NOUN:
+    if not _ends_phrase(words, at):
         return True
     beside = (_past_links(words, at, -1), _past_links(words, at, 1))
     return before in _BEFORE_A_COLOUR or any(_at(words, other) in _COLOURS for other in beside)

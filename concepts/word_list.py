@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import regex
 
@@ -10,26 +11,67 @@ from tracecap.errors import TracecapError
 
 EXCLUDED = "!"
 """Before a phrase that holds a listed word and yet is no mention, such as "train station"."""
+FORMAT = "Give a line per class, its name first, such as: dog, puppy, terrier"
 
-_FORMAT = "Give a line per class, its name first, such as: dog, puppy, terrier"
-_SEPARATOR = regex.compile(r"[,;\t，；、،]")  # a spreadsheet's, in any locale
+_LONGEST_ENTRY = 100  # characters
+_SEPARATOR = regex.compile(r"[,;\t|，；、،]")  # a spreadsheet's, in any locale
+_QUOTED_CELL = regex.compile(r'(?<=^|[,;\t])"(?:[^"]|"")*+"(?=[,;\t]|$)', regex.MULTILINE)
+_COMMENT = regex.compile(r'^[\s"]*(?:#|sep=).*|\s#\s.*')
+_PADDING = regex.compile(r'^[\s"“”\p{C}]+|[\s"“”\p{C}]+$')
+_FIRST_HEADING = regex.compile(r"(?i)(class|category|concept|label|object|name)([ _]?name)?")
+_NEXT_HEADING = regex.compile(r"(?i)(other[ _])?(word|synonym|alias|term|keyword)(e?s)?[ _]?\d*")
 
 
 def parse_entries(text: str, name: str) -> dict[str, list[str]]:
-    """Each class's entries, its name among them. Lines that name the same class are joined."""
+    """Each class's entries, its name first. Lines that name the same class are joined."""
     classes: dict[str, list[str]] = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        cells = [" ".join(cell.strip().strip('"\ufeff').split()) for cell in _SEPARATOR.split(line)]
-        cells = [cell for cell in cells if cell]
-        if not cells or cells[0].startswith("#"):
-            continue
-        if cells[0].startswith(EXCLUDED):
-            raise TracecapError(f"{name}, line {number}: '{cells[0]}' names no class. {_FORMAT}")
-        classes.setdefault(cells[0].lower(), []).extend(cells)
+    has_header = False
+    for number, cells in _rows(text):
+        if problem := _problem(cells):
+            raise TracecapError(f"{name}, line {number}: {problem}. {FORMAT}")
+        if not _is_header(cells):
+            classes.setdefault(cells[0].lower(), []).extend(cells)
+        elif not has_header:
+            classes, has_header = {}, True  # whatever stands above the header is a title
     if not classes:
-        raise TracecapError(f"{name} lists no classes. {_FORMAT}")
+        raise TracecapError(f"{name} lists no classes. {FORMAT}")
     return {cells[0]: list(dict.fromkeys(cells)) for cells in classes.values()}
 
 
 def format_entries(classes: Mapping[str, Sequence[str]]) -> str:
     return "".join(f"{', '.join(entries)}\n" for entries in classes.values())
+
+
+def listed_twice(classes: Mapping[str, Sequence[str]]) -> list[str]:
+    counts = Counter(word for entries in classes.values() for word in {e.lower() for e in entries})
+    return sorted(w for w, count in counts.items() if count > 1 and not w.startswith(EXCLUDED))
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """A spreadsheet's cell may hold several entries, even on several lines."""
+    lines = "\n".join(text.replace("\ufeff", "").splitlines())
+    number = 1
+    for row in _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", ",\r"), lines).split("\n"):
+        cells = [_PADDING.sub("", cell) for cell in _SEPARATOR.split(_COMMENT.sub("", row))]
+        if any(cells):
+            yield number, [" ".join(cell.split()) for cell in cells if cell]
+        number += 1 + row.count("\r")
+
+
+def _is_header(cells: list[str]) -> bool:
+    return (
+        len(cells) > 1
+        and _FIRST_HEADING.fullmatch(cells[0]) is not None
+        and _NEXT_HEADING.fullmatch(cells[1]) is not None
+    )
+
+
+def _problem(cells: list[str]) -> str | None:
+    name, longest = cells[0], max(cells, key=len)
+    if name.startswith(("[", "{")):
+        return "this is JSON or rich text, not a word list"
+    if len(longest) > _LONGEST_ENTRY:
+        return f"'{longest[:30]}...' is over the limit of {_LONGEST_ENTRY} characters"
+    if name.startswith((EXCLUDED, "#")) or not any(map(str.isalpha, name)):
+        return f"'{name}' is no name for a class"
+    return None
