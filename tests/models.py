@@ -39,6 +39,7 @@ def random_samples(count, seed=0):
             windows=rng.random((windows, 5), np.float32),
             window_sentence=np.arange(windows) // 2,
             scores=rng.random((tokens, regions)).astype(np.float16),
+            token_time=np.column_stack([np.arange(tokens) * 0.7, np.full(tokens, 0.7)]),
         )
         samples.append((sample, rng.random((regions, 4)), rng.normal(size=(regions, FEATURES))))
     return samples

@@ -5,10 +5,9 @@ import math
 import numpy as np
 import pytest
 import torch
-from models import SMALL, batch_of, random_model, random_samples
+from models import FAMILIES, SMALL, batch_of, random_model, random_samples
 
 from tracecap.errors import TracecapError
-from tracecap.model.config import LossConfig
 from tracecap.model.contrast import contrastive_loss
 from tracecap.model.criterion import Criterion
 from tracecap.model.explanation import place_words
@@ -27,6 +26,9 @@ def test_the_preset_has_the_papers_settings():
         **{"train.batch_size": 256, "train.steps": 150_000, "data.max_tokens": 225},
     }
     assert paper.items() <= preset("loopcag").flat().items()
+    for name in ("loopcag", "loopcag-small"):
+        config = preset(name)
+        assert not (config.model.pooling or config.model.clock or config.train.self_critical)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +39,9 @@ def test_the_preset_has_the_papers_settings():
         ({"model.trace": "maybe"}, "model.trace cannot be 'maybe'"),
         ({"loss.guidance": "inf"}, "must be finite"),
         ({"model.width": "100"}, "multiple of model.heads"),
+        ({"model.family": "lstm"}, "reads no trace"),
+        ({"data.by_image": "true"}, "each has its own trace"),
+        ({"train.scheduled_sampling": "0.2"}, "needs model.family=lstm"),
     ],
 )
 def test_bad_settings(setting, complaint):
@@ -73,18 +78,28 @@ def test_recomputed_attention_is_what_the_fused_kernel_used():
     )
 
 
-def test_losses_do_not_depend_on_padding():
-    model, criterion, samples = random_model(), Criterion(LossConfig(), 7), random_samples(6)
+@pytest.mark.parametrize(
+    ("family", "losses"),
+    [
+        ("loopcag", {"guidance", "contrastive"}),
+        ("tracecap", {"guidance", "contrastive", "duration"}),
+        ("lstm", {"guidance", "penalty"}),
+    ],
+)
+def test_losses_do_not_depend_on_padding(family, losses):
+    model, samples = random_model(FAMILIES[family]), random_samples(6)
+    criterion = Criterion(FAMILIES[family].loss, 7)
     together = criterion(model(batch := batch_of(samples)), batch)
     alone = [criterion(model(batch := batch_of([sample])), batch) for sample in samples]
-    assert together.keys() == {"generation", "guidance", "contrastive", "total"}
+    assert together.keys() == {"generation", "total"} | losses
     for name, loss in together.items():
         assert loss > 0
         torch.testing.assert_close(loss, sum(each[name] for each in alone))
 
 
-def test_a_position_sees_only_earlier_tokens():
-    model, batch = random_model(), batch_of(random_samples(3))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_position_sees_only_earlier_tokens(family):
+    model, batch = random_model(FAMILIES[family]), batch_of(random_samples(3))
     changed = batch._replace(tokens=batch.tokens.clone().index_fill_(1, torch.tensor(2), 9))
     before, after = model(batch).logits, model(changed).logits
     torch.testing.assert_close(before[:, :3], after[:, :3])

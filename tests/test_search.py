@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 import torch
-from models import WORDS, batch_of, random_model, random_samples
+from models import FAMILIES, WORDS, batch_of, random_model, random_samples
 
 from tracecap.model.config import DecodeConfig
 from tracecap.model.search import search
@@ -78,6 +78,20 @@ def test_it_equals_uncached_decoding(model, config):
     assert found == [uncached(model, sample, config, 12) for sample in samples]
     assert len({tuple(caption) for caption in found}) > 1
     assert not any(repeats(caption, config.no_repeat_ngram) for caption in found)
+
+
+@pytest.mark.parametrize("family", ["tracecap", "lstm"])
+@pytest.mark.parametrize("beam", [1, 3])
+def test_every_family_equals_its_uncached_decoding(family, beam):
+    model, samples = random_model(FAMILIES[family]), random_samples(6)
+    samples[2] = (samples[2][0].without_trace(), *samples[2][1:])
+    with torch.no_grad():
+        for weight in (p for p in model.parameters() if p.ndim > 1):
+            weight *= 4
+    config = DecodeConfig(beam=beam, no_repeat_ngram=2, length_penalty=1.0)
+    found = search(model, batch_of(samples).scene, config, 10)
+    assert found == [uncached(model, sample, config, 10) for sample in samples]
+    assert len({tuple(caption) for caption in found}) > 2
 
 
 def test_a_beam_wide_enough_finds_the_most_probable_caption(model):

@@ -1,0 +1,81 @@
+"""Our own additions: what lies under a window, and where on the trace the decoder is."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from made import TINY, as_json, tracecap
+from models import FAMILIES, batch_of, random_model, random_samples
+
+from tracecap.model.batch import Scene
+from tracecap.model.clock import duration_loss, starts
+from tracecap.model.pooling import overlaps
+from tracecap.model.preparation import Request, prepare
+from tracecap.model.run import Run
+from tracecap.model.sample_shard import token_times
+from tracecap.model.samples import Sample
+
+
+def test_overlaps_on_paper():
+    """With their margins, the windows are the picture's left and right halves."""
+    halves = torch.tensor([[[0.01, 0.01, 0.49, 0.99, 0], [0.51, 0.01, 0.99, 0.99, 0], [0] * 5]])
+    box = torch.tensor([[[0.01, 0.01, 0.24, 0.99]]])
+    found = overlaps(Scene(None, box, None, halves, torch.tensor([[True, True, False]])))
+    expected = [[0.5, 1, 0.5, 0.25, 1, 0.25], [0, 0, 0, 0.25, 1, 0.25]]
+    torch.testing.assert_close(found[0, :2, 0], torch.tensor(expected))
+
+
+def test_a_token_begins_when_those_before_it_end():
+    assert starts(torch.tensor([[1.0, 0.5, 2.0]]).log()).tolist() == [[0, 1, 1.5]]
+
+
+def test_durations_are_learnt_as_their_mean():
+    guess = torch.tensor(math.log(3.0), requires_grad=True)
+    duration_loss(guess.expand(1, 4), torch.tensor([[0, 1, 8, math.nan]])).backward()
+    assert guess.grad == pytest.approx(0, abs=1e-5)
+
+
+def test_tokens_share_their_utterance_and_a_pause_goes_to_the_word_before():
+    times = token_times(np.array([0, 0, 2]), np.array([0.0, 2, 5]), np.array([2.0, 3, 6]))
+    assert times.tolist() == [[0, 1], [1, 4], [5, 1]]
+
+
+def test_times_are_read_from_the_store_in_windows(built):
+    corpus = prepare(Request.of(built, Path("run"), "tracecap-small", {})).training
+    sample = corpus.read_shard(0, timed=True)[0]  # an utterance takes 0.3 s, and τ is 0.4
+    assert sample.token_time[:5, 0] == pytest.approx([0, 0.75, 1.5, 2.25, 2.625])
+
+
+def test_times_move_with_their_sentences():
+    owners, time = np.array([0, 1, 1, 2, 2, 2]), np.array([[0.5, 1], [1.25, 2], [4, 1]])
+    windows = np.arange(6)[:, None].repeat(5, 1)
+    sample = Sample(np.arange(3), np.arange(3), np.arange(3), windows, owners, None, None, time)
+    moved = sample.reordered(np.array([1, 2, 0]))
+    assert moved.tokens.tolist() == [2, 0, 1]
+    assert moved.token_time.tolist() == [[1, 1], [3.5, 1], [4.25, 2]]
+
+
+def test_a_references_timing_is_not_seen_at_test_time():
+    model, batch = random_model(FAMILIES["tracecap"]), batch_of(random_samples(3))
+    late = batch._replace(starts=batch.starts + 2, durations=batch.durations * 2)
+    assert torch.equal(model(batch).logits, model(late).logits)
+
+
+def test_a_scene_without_a_trace_reads_the_same_in_any_company():
+    model, samples = random_model(FAMILIES["tracecap"]), random_samples(3)
+    samples[0] = (samples[0][0].without_trace(), *samples[0][1:])
+    alone = model(batch_of(samples[:1])).logits[0]
+    torch.testing.assert_close(model(batch_of(samples)).logits[0, : len(alone)], alone)
+
+
+def test_it_learns_the_task_and_how_long_words_take(built):
+    settings = ["--preset=tracecap-small", "--steps=300", "--set=model.dropout=0"]
+    settings += ["--set=train.learning_rate=1e-2", "--set=train.self_critical=0"]
+    tracecap("train", "--store", built, *TINY, *settings)
+    assert as_json("evaluate", "--no-meteor", "--reverse")["BLEU-4"] > 90
+    run = Run.open(Path("run"))
+    tokens = torch.tensor([run.vocabulary.tokens.index(word) for word in ("is", ".")])
+    learnt = run.trained_model().clock.log_durations(tokens).exp()
+    assert learnt.tolist() == pytest.approx([0.75, 0.375], abs=0.05)
