@@ -1,9 +1,52 @@
 """The `train-classifier` command."""
 
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
 import click
+
+from tracecap.commands import options, stages
+from tracecap.commands.options import PATH, print_json
+from tracecap.pipeline.classifier.settings import ClassifierSettings
 
 
 @click.command()
-def train_classifier() -> None:
-    """Fine-tune the classifier behind grid features and Grad-CAM."""
-    raise click.ClickException("This command is not built yet.")
+@options.store
+@click.option("--images", type=PATH, multiple=True, help="A folder of photographs. Repeatable.")
+@stages.annotations
+@click.option(
+    "--weights",
+    default=ClassifierSettings.weights,
+    help="The ResNet to start from: a timm name, a hub id, a file, or another store.",
+)
+@click.option(
+    "--concepts",
+    type=PATH,
+    help="A word list, one class to a line.  [default: that store's, or COCO's 80 classes]",
+)
+@click.option("--head-only", is_flag=True, help="Leave the ResNet as it is. Quick without a GPU.")
+@click.option("--epochs", type=click.IntRange(1), default=ClassifierSettings.epochs)
+@click.option("--batch-size", type=click.IntRange(1), default=ClassifierSettings.batch_size)
+@options.max_bad(ClassifierSettings.max_bad)
+@options.as_json
+@options.workers
+@options.config
+def train_classifier(store: Path, as_json: bool, **flags: Any) -> None:
+    """Train the classifier behind grid features and Grad-CAM."""
+    from tracecap.pipeline.classifier.training import train_classifier
+
+    classifier = train_classifier(store, classifier_settings(flags), stages.workers_of(flags))
+    assert classifier.training
+    images, mean_ap = classifier.training.images, classifier.training.mean_ap
+    if as_json:
+        print_json({"features": classifier.features, "images": images, "mAP": mean_ap})
+        return
+    scores = ", ".join(f"{split} {value:.1f}" for split, value in mean_ap.items())
+    click.echo(f"mAP: {scores or 'none, as no image that mentions a class was held out'}.")
+
+
+def classifier_settings(flags: dict[str, Any]) -> ClassifierSettings:
+    chosen = {name: flags[name] for name in ClassifierSettings.__dataclass_fields__}
+    return ClassifierSettings(**chosen | {"annotations": stages.splits_of(flags)})

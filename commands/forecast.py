@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from tracecap.commands import runs, scores, stages
+from tracecap.commands import classifier, runs, scores, stages
 from tracecap.commands.printing import size_text
 from tracecap.commands.workflow import Command, Step
 from tracecap.errors import TracecapError
@@ -32,6 +32,7 @@ class Work(NamedTuple):
 class Forecast:
     """Remembers what earlier steps would change, since later ones cannot see it on disk."""
 
+    new_classifiers: set[Path] = field(default_factory=set)
     new_features: set[Path] = field(default_factory=set)
     new_supervision: set[Path] = field(default_factory=set)
     new_runs: set[Path] = field(default_factory=set)
@@ -42,7 +43,28 @@ class Forecast:
             return [Work("the table", "it is always written afresh")]
         return getattr(self, step.name.replace("-", "_"))(step.flags)
 
+    def train_classifier(self, flags: dict[str, Any]) -> list[Work]:
+        from tracecap.pipeline.classifier.planning import plan_classifier
+
+        store, settings = flags["store"], classifier.classifier_settings(flags)
+        if Path(settings.weights).absolute() in map(Path.absolute, self.new_classifiers):
+            self._expect_classifier(store)
+            return [Work("a classifier and its features", f"{settings.weights} would be new")]
+        tasks, why, size = plan_classifier(store, settings)
+        works = self._missing(store, tasks, self.new_supervision)
+        if why:
+            self._expect_classifier(store)
+        return [*works, Work("a classifier", why, size)] if why else works
+
+    def _expect_classifier(self, store: Path) -> None:
+        for changed in (self.new_classifiers, self.new_features, self.new_supervision):
+            changed.add(store)
+
     def extract_features(self, flags: dict[str, Any]) -> list[Work]:
+        origin = Path(flags["weights"] or flags["store"]).absolute()
+        if flags["detector"] == "grid" and origin in map(Path.absolute, self.new_classifiers):
+            self.new_features.add(flags["store"])
+            return [Work("any grid features still lacking", "the classifier would be new")]
         tasks = plan_extraction(flags["store"], flags["images"], stages.detector_settings(flags))
         return self._missing(flags["store"], tasks, self.new_features)
 
@@ -53,7 +75,8 @@ class Forecast:
     def build_supervision(self, flags: dict[str, Any]) -> list[Work]:
         store, settings = flags["store"], stages.supervision_settings(flags)
         if not settings.annotations and store in self.new_supervision:
-            return [Work(f"windows for τ = {settings.tau:g}", "the narratives would be new")]
+            what = "targets, and windows" if store in self.new_features else "windows"
+            return [Work(f"{what} for τ = {settings.tau:g}", "the narratives would be new")]
         tasks = plan_supervision(store, settings, boxes_pending=store in self.new_features)
         return self._missing(store, tasks, self.new_supervision)
 

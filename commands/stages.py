@@ -17,12 +17,22 @@ if TYPE_CHECKING:
     from tracecap.pipeline.importing import ImportSettings
     from tracecap.pipeline.supervision import SupervisionSettings
 
+annotations = click.option(
+    "--annotations",
+    metavar="SPLIT=FILE",
+    multiple=True,
+    help="Narratives or captions; FILE may be a glob. Repeatable.  [default: the store's]",
+)
+
 
 @click.command()
 @options.store
 @click.option("--images", type=PATH, multiple=True, help="A folder of photographs. Repeatable.")
 @click.option("--detector", type=click.Choice(DETECTORS), default=DetectorSettings.detector)
-@click.option("--weights", help="A checkpoint, or for detr a hub id or folder.")
+@click.option(
+    "--weights",
+    help="A checkpoint; for detr a hub id or folder; for grid another store or its classifier.",
+)
 @click.option("--architecture", help="faster-rcnn: a zoo config or a YAML.  [default: R101-C4]")
 @click.option("--regions", default=DetectorSettings.regions, help="Boxes for each image.")
 @click.option("--size", type=int, help="The shorter side in pixels.  [default: the detector's]")
@@ -39,7 +49,7 @@ def extract_features(store: Path, images: tuple[Path, ...], max_bad: float, **fl
     """Run a detector on photographs that the store lacks."""
     from tracecap.pipeline.extraction import extract_features
 
-    extract_features(store, images, detector_settings(flags), _workers(flags), max_bad)
+    extract_features(store, images, detector_settings(flags), workers_of(flags), max_bad)
 
 
 @click.command()
@@ -56,17 +66,12 @@ def import_features(store: Path, **flags: Any) -> None:
     """Import bottom-up TSV, .npz or .npy features."""
     from tracecap.pipeline.importing import import_features
 
-    import_features(store, import_settings(flags), _workers(flags))
+    import_features(store, import_settings(flags), workers_of(flags))
 
 
 @click.command()
 @options.store
-@click.option(
-    "--annotations",
-    metavar="SPLIT=FILE",
-    multiple=True,
-    help="Narratives or captions; FILE may be a glob. Repeatable.  [default: the store's]",
-)
+@annotations
 @click.option("--tau", default=0.4, help="The length of a trace window, in seconds.")
 @click.option("--source", type=click.Choice(["trace"]), default="trace", help="Of the targets.")
 @options.features
@@ -77,7 +82,7 @@ def build_supervision(store: Path, **flags: Any) -> None:
     """Turn narratives into trace windows and attention targets."""
     from tracecap.pipeline.supervision import build_supervision
 
-    build_supervision(store, supervision_settings(flags), _workers(flags))
+    build_supervision(store, supervision_settings(flags), workers_of(flags))
 
 
 def detector_settings(flags: dict[str, Any]) -> DetectorSettings:
@@ -93,13 +98,17 @@ def import_settings(flags: dict[str, Any]) -> ImportSettings:
 def supervision_settings(flags: dict[str, Any]) -> SupervisionSettings:
     from tracecap.pipeline.supervision import SupervisionSettings
 
-    annotations: dict[str, list[str]] = {}
+    return SupervisionSettings(splits_of(flags), flags["tau"], flags["features"], flags["max_bad"])
+
+
+def splits_of(flags: dict[str, Any]) -> dict[str, list[str]]:
+    splits: dict[str, list[str]] = {}
     for split, pattern in options.pairs(flags["annotations"], "--annotations SPLIT=FILE"):
-        annotations.setdefault(split, []).append(pattern)
-    return SupervisionSettings(annotations, flags["tau"], flags["features"], flags["max_bad"])
+        splits.setdefault(split, []).append(pattern)
+    return splits
 
 
-def _workers(flags: dict[str, Any]) -> Workers:
+def workers_of(flags: dict[str, Any]) -> Workers:
     from tracecap.pipeline.clusters import Workers
 
     if not isinstance(cluster := flags["cluster"] or {}, dict):

@@ -40,11 +40,12 @@ def inspect(store: Path, png: Path | None, as_json: bool, **which: Any) -> None:
         print_json(document)
     elif not png:
         click.echo(f"{len(found.boxes)} boxes, {len(found.windows)} windows of {found.tau_ms} ms.")
+        cause, side = ("class", "<") if found.is_gradcam else ("points", ">")
         rows = [
-            (each["text"], each["sentence"], each["points"], _best_box(each["scores"]))
+            (each["text"], each["sentence"], _or_dash(each[cause]), _best_box(each["scores"]))
             for each in document["utterances"]
         ]
-        print_columns([("utterance", "sentence", "points", "best box"), *rows], "<>><")
+        print_columns([("utterance", "sentence", cause, "best box"), *rows], f"<>{side}<")
 
 
 @click.command()
@@ -85,8 +86,9 @@ def verify(store: Path, as_json: bool) -> None:
     if faults:
         raise TracecapError(
             f"{len(faults):,} of {shards:,} shards are damaged. Run the command that made them "
-            "again (`extract-features` or `import-features` for features and index, otherwise "
-            "`build-supervision`): it rebuilds only those."
+            "again (`extract-features` or `import-features` for features and index, "
+            "`train-classifier` for a classifier, or `extract-features --weights` if it was a "
+            "copy, otherwise `build-supervision`): it rebuilds only those."
         )
 
 
@@ -105,8 +107,14 @@ def prune(store: Path, yes: bool, **drop: Any) -> None:
     unused = prune(store, unwanted, delete=yes)
     amount = f"{len(unused):,} files, {size_text(sum(unused.values()))}"
     click.echo(f"Removed {amount}." if yes else f"Unused: {amount}. Add --yes to remove them.")
+    if weights := sum(path.suffix == ".safetensors" for path in unused):
+        click.echo(f"Classifiers among them, which no kept feature set needs: {weights:,}.")
     if yes and unwanted.splits:
         click.echo("Run `build-supervision` to bring the other splits up to date.")
+
+
+def _or_dash(value: object) -> object:
+    return "-" if value is None else value
 
 
 def _best_box(scores: list[float] | None) -> str:
@@ -118,6 +126,7 @@ def _status_row(stage: dict[str, Any]) -> tuple[object, ...]:
     subject = (
         f"τ = {params['tau_ms'] / 1000:g}" if "tau_ms" in params else params.get("features", "")
     )
+    subject += " (gradcam)" if params.get("source") == "gradcam" else ""
     skipped = ", ".join(f"{count:,} {reason}" for reason, count in stage["skipped"].items())
     state = f"stale: {stage['stale']}" if stage["stale"] else "up to date"
     state = f"{stage['damaged']} damaged" if stage["damaged"] else state

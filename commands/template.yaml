@@ -5,9 +5,17 @@
 store: store          # the pipeline writes here
 run: run              # the trainer writes here
 
+# For captions without traces, run this first, and give extract-features `detector: grid`.
+# train-classifier:
+#   images: [images]
+#   annotations: {train: captions.csv}
+#   weights: resnet50
+#   head-only: true   # minutes on a laptop; without it, the whole ResNet is fine-tuned
+#   concepts: words.txt   # your own classes, in place of COCO's 80
+
 extract-features:
   images: [images]    # folders of photographs, searched with their subfolders
-  detector: faster-rcnn   # needs detectron2; `detr` needs only pip
+  detector: faster-rcnn   # needs detectron2; `detr` needs only pip; `grid` is for Grad-CAM
   # weights: model_final.pkl
   # regions: 100
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tracecap.evaluation.class_figure import draw_class_maps
 from tracecap.evaluation.matrix_figure import best_boxes, draw_matrix
 from tracecap.evaluation.overlays import draw_photograph, draw_trace
 from tracecap.evaluation.palette import FAINT, INK, WHITE, colour_of
@@ -26,10 +27,18 @@ def draw_inspection(path: Path, image: Image.Image | None, found: Inspection) ->
         title = f"Image {row['image_id']}, annotator {row['annotator_id']} ({row['split']})"
         sheet.text(0, 8, sheet.shortened(title, 16, _WIDTH), 16)
         sheet.rectangles([Frame(0, 24, _WIDTH, 1)], facecolors=FAINT)
+        if found.is_gradcam and len(row["t"]) == 0:
+            draw_class_maps(
+                sheet, sheet.paragraph(0, 34, _WIDTH, _sentences(row)) + 12, image, found
+            )
+            return
         _draw_boxes(sheet, Frame(0, 54, COLUMN, COLUMN), image, found)
         frame = _draw_windows(sheet, Frame(COLUMN + GUTTER, 54, COLUMN, COLUMN), image, found)
         bottom = sheet.paragraph(0, frame.bottom + 14, _WIDTH, _sentences(row))
-        draw_matrix(sheet, bottom + 16, found)
+        if found.is_gradcam:
+            draw_class_maps(sheet, bottom + 16, image, found)
+        else:
+            draw_matrix(sheet, bottom + 16, found)
 
 
 def _draw_boxes(sheet: Sheet, room: Frame, image: Image.Image | None, found: Inspection) -> None:

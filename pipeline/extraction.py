@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.classifier.storage import at_home, take_copy
 from tracecap.pipeline.clusters import Workers
 from tracecap.pipeline.detectors.extractor import Extractor, resolve
 from tracecap.pipeline.detectors.settings import DetectorSettings
@@ -24,14 +25,12 @@ from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.report import Report
 from tracecap.pipeline.runner import Runner
 from tracecap.pipeline.tasks import Task, shard_name
-from tracecap.store.digests import digest_of
 from tracecap.store.features import index_rows, write_features
+from tracecap.store.reader import no_classifier
 from tracecap.store.regions import Regions
 from tracecap.store.shards import Receipt, Skip, Tally
 from tracecap.store.tables import Row
 from tracecap.store.writer import Draft, editing, peek
-
-VERSION = 1
 
 log = logging.getLogger(__name__)
 
@@ -54,48 +53,65 @@ def extract_features(
     workers: Workers,
     max_bad: float,
 ) -> None:
-    extractor = resolve(settings)
-    with editing(root) as draft, Runner(draft, workers, for_detector=True) as runner:
-        fingerprints = Fingerprints(draft.root)
-        plan = _plan(draft, folders, extractor, fingerprints)
-        fingerprints.save()
+    extractor = _resolve(root, settings)
+    with editing(root) as draft:
+        if settings.detector == "grid":
+            take_copy(draft, extractor)
+        extract(draft, folders, at_home(draft, extractor), workers, max_bad)
+        if settings.detector == "grid" and not draft.manifest.classifier_of(extractor.features):
+            log.warning(
+                f"No classifier of the store's has the CNN of {settings.weights}, so these "
+                "features give no Grad-CAM targets until `train-classifier --head-only` has run."
+            )
+
+
+def extract(
+    draft: Draft, folders: Sequence[Path], extractor: Extractor, workers: Workers, max_bad: float
+) -> Index:
+    """Bring the extractor's feature set up to date, and publish it."""
+    fingerprints = Fingerprints(draft.root)
+    plan = _plan(draft, folders, extractor, fingerprints)
+    fingerprints.save()
+    with Runner(draft, workers, for_detector=True) as runner:
         new = runner.run(plan.tasks, f"Extracting {_count(plan.tasks):,} images")
-        for receipt in new.values():
-            plan.report.merge(receipt.tally)
-        rows = plan.rows | _rows_of(draft.root, new)
-        index: Index = {
-            image: rows[image, digest] | {"source": str(path) if path.name else ""}
-            for image, digest, path in plan.wanted.values()
-            if (image, digest) in rows
-        }
-        lost = [plan.wanted[i].path for i in published_index(draft, plan.name) if i not in index]
-        published = bool(index) and publish_features(
-            draft,
-            plan.name,
-            index,
-            plan.receipts | new,
-            extractor=extractor.identity,
-            settings=asdict(extractor.settings),
-            width=next(iter(index.values()))["width"],
-            report=plan.report,
-            folders=[str(folder.absolute()) for folder in folders],
-        )
-        log.info(
-            f"{runner.summary(published)} The features {plan.name} hold {len(index):,} images."
-        )
-        images = len(index) + sum(plan.report.counts.values())
-        plan.report.close(images, "images", max_bad if index else 0)
+    for receipt in new.values():
+        plan.report.merge(receipt.tally)
+    rows = plan.rows | _rows_of(draft.root, new)
+    index: Index = {
+        image: rows[image, digest] | {"source": str(path) if path.name else ""}
+        for image, digest, path in plan.wanted.values()
+        if (image, digest) in rows
+    }
+    lost = [plan.wanted[i].path for i in published_index(draft, plan.name) if i not in index]
+    published = bool(index) and publish_features(
+        draft,
+        plan.name,
+        index,
+        plan.receipts | new,
+        extractor=extractor.identity,
+        settings=asdict(extractor.settings),
+        width=next(iter(index.values()))["width"],
+        report=plan.report,
+        folders=[str(folder.absolute()) for folder in folders],
+    )
+    log.info(f"{runner.summary(published)} The features {plan.name} hold {len(index):,} images.")
+    images = len(index) + sum(plan.report.counts.values())
+    plan.report.close(images, "images", max_bad if index else 0)
     if lost:
         raise TracecapError(
             f"{len(lost):,} images have lost their features, as their photographs, such as "
             f"{lost[0]}, can no longer be read. Run this again once they can."
         )
+    return index
 
 
 def plan_extraction(root: Path, folders: Sequence[Path], settings: DetectorSettings) -> list[Task]:
     """The tasks that `extract_features` would run. It leaves the store untouched."""
-    draft = peek(root)
-    return _plan(draft, folders, resolve(settings), Fingerprints(draft.root)).tasks
+    return extraction_tasks(peek(root), folders, _resolve(root, settings))
+
+
+def extraction_tasks(draft: Draft, folders: Sequence[Path], extractor: Extractor) -> list[Task]:
+    return _plan(draft, folders, extractor, Fingerprints(draft.root)).tasks
 
 
 def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> Tally:
@@ -115,10 +131,18 @@ def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> 
     return tally
 
 
+def _resolve(root: Path, settings: DetectorSettings) -> Extractor:
+    if settings.detector != "grid" or settings.weights:
+        return resolve(settings)
+    if not peek(root).manifest.classifiers:
+        raise no_classifier(root)
+    return resolve(replace(settings, weights=str(root)))
+
+
 def _plan(
     draft: Draft, folders: Sequence[Path], extractor: Extractor, fingerprints: Fingerprints
 ) -> Plan:
-    name = f"{extractor.settings.detector}-{digest_of(VERSION, extractor.identity)[:12]}"
+    name = extractor.features
     report, known = Report(draft.root, "extract-features"), published_index(draft, name)
     batches = [folders] if folders else recorded_folders(draft.manifest.feature_set(name))
     wanted = gather(batches, known, fingerprints, report)

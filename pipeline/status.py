@@ -26,6 +26,12 @@ from tracecap.store.writer import Draft
 def status_of(store: Store) -> dict[str, Any]:
     manifest, draft = store.manifest, Draft(store.root, store.manifest)
     fingerprints, stages = Fingerprints(store.root), []
+    for classifier in manifest.classifiers:
+        outdated = manifest.is_outdated(classifier)
+        stale = "the captions or images have changed since it was trained" if outdated else None
+        params = {"features": classifier.features}
+        stages.append(_stage(store, "classifier", params, [classifier.shard], {}, stale))
+        stages[-1]["mAP"] = classifier.training.mean_ap if classifier.training else None
     for features in manifest.features:
         stale = _changed_images(draft, features, fingerprints)
         shards, params = [*features.shards, features.index], {"features": features.name}

@@ -32,23 +32,47 @@ class Inspection:
         return self.row["windows"].reshape(-1, 5)
 
     @property
+    def is_gradcam(self) -> bool:
+        return "token_target" in self.row
+
+    @property
+    def targets(self) -> np.ndarray:
+        """(rows, boxes), as stored: a row for each utterance, or for each of `classes`."""
+        stored = self.row.get("scores") or b""
+        return np.frombuffer(stored, "<f2").reshape(-1, len(self.boxes) or 1)
+
+    @property
+    def utterance_target(self) -> np.ndarray:
+        """Each utterance's row of `targets`, or -1. One that names two classes has the first's."""
+        points = self.row["utterance_points"]
+        if not self.is_gradcam:
+            return np.where((points > 0) & (len(self.targets) > 0), np.arange(len(points)), -1)
+        rows = np.full(len(points), -1)
+        for token in reversed(np.flatnonzero(self.row["token_target"] >= 0)):
+            rows[self.row["token_utterance"][token]] = self.row["token_target"][token]
+        return rows
+
+    @property
     def scores(self) -> np.ndarray:
-        """(utterances, boxes), NaN for an utterance without points."""
-        shape = len(self.row["utterances"]), len(self.boxes)
-        stored = self.row.get("scores")
-        return np.frombuffer(stored, "<f2").reshape(shape) if stored else np.full(shape, np.nan)
+        """(utterances, boxes), NaN for an utterance without a target."""
+        rows = self.utterance_target
+        scores = np.full((len(rows), len(self.boxes)), np.nan, "<f2")
+        if len(self.targets):
+            scores[rows >= 0] = self.targets[rows[rows >= 0]]
+        return scores
 
     def to_json(self) -> dict[str, Any]:
-        row, scores = self.row, self.scores.tolist()
-        utterances = [
-            {
-                "text": text,
+        row, targets, utterances = self.row, self.targets.tolist(), []
+        for u, target in enumerate(self.utterance_target):
+            utterance = {
+                "text": row["utterances"][u],
                 "sentence": int(row["utterance_sentence"][u]),
                 "points": int(row["utterance_points"][u]),
-                "scores": scores[u] if row["utterance_points"][u] and scores[u] else None,
+                "scores": targets[target] if target >= 0 else None,
             }
-            for u, text in enumerate(row["utterances"])
-        ]
+            if self.is_gradcam:
+                utterance["class"] = row["classes"][target] if target >= 0 else None
+            utterances.append(utterance)
         return {
             "boxes": _shortest(self.boxes),
             "windows": _shortest(self.windows),
@@ -60,7 +84,10 @@ class Inspection:
 def inspect(
     store: Store, image: str, annotator: int | None, tau: float | None, features: str | None
 ) -> Inspection:
-    """Without an annotator, the image's first narrative; without τ or features, the latest."""
+    """Without an annotator, the image's first narrative; without τ or features, the latest.
+
+    Of targets from both sources, it shows those that were built last.
+    """
     listed = _find(store, image_id(re.sub(r"^(\d+)\.0$", r"\1", image)), annotator)
     tau_ms = store.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
     outputs = [store.output(stage) for stage in ("narratives", "alignment", "sentences")]

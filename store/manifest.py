@@ -58,6 +58,31 @@ class FeatureSet(msgspec.Struct, frozen=True):
         return self.extractor["detector"] == "imported"
 
 
+class Training(msgspec.Struct, frozen=True):
+    """How `train-classifier` made a classifier, and how well that went."""
+
+    job: dict[str, Any]
+    """The settings, and fingerprints of the first weights and of the word list."""
+    key: str
+    """A fingerprint of those, the training images and their labels."""
+    images: int
+    mean_ap: dict[str, float] = {}
+    """Times 100, for each split that it was not trained on."""
+    inputs: str = ""
+    """`Manifest.inputs_of` its features, when it was scored."""
+
+
+class Classifier(msgspec.Struct, frozen=True):
+    """The CNN of one set of grid features, and the head that gives its Grad-CAM maps."""
+
+    features: str
+    """That set's name. It follows from the CNN alone, so a new head keeps the features."""
+    shard: Shard
+    lexicon: str
+    training: Training | None = None
+    """None for a copy of another store's classifier."""
+
+
 class Output(msgspec.Struct, frozen=True):
     """What one stage of `build-supervision` made, for one choice of its parameters."""
 
@@ -71,7 +96,7 @@ class Output(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct):
-    """In both `features` and `outputs`, what was built last comes last."""
+    """In `classifiers`, `features` and `outputs`, what was built last comes last."""
 
     format: int = FORMAT
     home: str = ""
@@ -79,6 +104,7 @@ class Manifest(msgspec.Struct):
     sources: list[Source] = []
     globs: dict[str, list[str]] = {}
     """Each split's patterns, so that a file which comes to match one is noticed."""
+    classifiers: list[Classifier] = []
     features: list[FeatureSet] = []
     outputs: list[Output] = []
 
@@ -92,12 +118,15 @@ class Manifest(msgspec.Struct):
             boxes = moved([old.boxes])[0] if old.boxes else None
             return Import(moved(old.paths), boxes, moved(old.images), old.digest)
 
+        def moved_features(old: FeatureSet) -> FeatureSet:
+            settings, imports = dict(old.settings), [*map(moved_import, old.imports)]
+            if Path(settings.get("weights") or "").is_absolute():
+                settings["weights"] = moved([settings["weights"]])[0]
+            return replace(old, settings=settings, folders=moved(old.folders), imports=imports)
+
         self.sources = [replace(each, path=moved([each.path])[0]) for each in self.sources]
         self.globs = {split: moved(patterns) for split, patterns in self.globs.items()}
-        self.features = [
-            replace(each, folders=moved(each.folders), imports=[*map(moved_import, each.imports)])
-            for each in self.features
-        ]
+        self.features = [*map(moved_features, self.features)]
         self.home = str(root.absolute())
 
     def find(self, stage: str, **params: object) -> Output | None:
@@ -112,26 +141,44 @@ class Manifest(msgspec.Struct):
     def feature_set(self, name: str) -> FeatureSet | None:
         return next((features for features in self.features if features.name == name), None)
 
+    def classifier_of(self, features: str) -> Classifier | None:
+        return next((each for each in self.classifiers if each.features == features), None)
+
     def put(self, new: Output) -> None:
+        if self.find(new.stage) == new:
+            return
         others = [old for old in self.outputs if (old.stage, old.params) != (new.stage, new.params)]
         self.outputs = [*others, new]
 
     def put_features(self, new: FeatureSet) -> None:
         self.features = [*(old for old in self.features if old.name != new.name), new]
 
+    def put_classifier(self, new: Classifier) -> None:
+        self.classifiers = [*(old for old in self.classifiers if old.features != new.features), new]
+
     def inputs_of(self, params: dict[str, Any]) -> str:
         """A fingerprint of what an output with these parameters would be built from now."""
         features = self.feature_set(params.get("features", ""))
         annotations = [(source.split, source.digests) for source in self.sources]
-        return digest_of(annotations, features.content if features else None)
+        inputs = [annotations, features.content if features else None]
+        if params.get("source") == "gradcam":
+            classifier = self.classifier_of(params["features"])
+            inputs.append(classifier.shard.checksum if classifier else None)
+        return digest_of(*inputs)
 
     def is_stale(self, output: Output) -> bool:
         return output.inputs != self.inputs_of(output.params)
+
+    def is_outdated(self, classifier: Classifier) -> bool:
+        """Whether the captions or images have changed since it was trained. It stays usable."""
+        now = self.inputs_of({"features": classifier.features})
+        return classifier.training is not None and classifier.training.inputs != now
 
     def shards(self) -> list[Shard]:
         """Every shard that the manifest names, once."""
         named = [
             shard for features in self.features for shard in (*features.shards, features.index)
         ]
+        named += [classifier.shard for classifier in self.classifiers]
         named += [shard for output in self.outputs for shard in output.shards]
         return list(dict.fromkeys(named))

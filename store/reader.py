@@ -12,7 +12,7 @@ from tracecap.errors import TracecapError, nearest
 from tracecap.store.documents import read_document
 from tracecap.store.features import close_files
 from tracecap.store.locks import wait_for_lock
-from tracecap.store.manifest import FORMAT, FeatureSet, Manifest, Output
+from tracecap.store.manifest import FORMAT, Classifier, FeatureSet, Manifest, Output
 from tracecap.store.shards import Shard, fault_of
 from tracecap.store.tables import read_table
 
@@ -24,11 +24,20 @@ def read_manifest(root: Path) -> Manifest:
     if not (root / MANIFEST).is_file():
         raise TracecapError(
             f"{root} is not a store: it has no {MANIFEST}. "
-            "Name one with --store, or make it with `extract-features` or `import-features`."
+            "Name one with --store, or make it with `extract-features`, `import-features` or "
+            "`train-classifier`."
         )
     manifest = read_document(root / MANIFEST, Manifest, FORMAT)
     manifest.move_to(root)
     return manifest
+
+
+def no_classifier(root: Path, features: str | None = None) -> TracecapError:
+    which = f" for the features {features}" if features else ""
+    return TracecapError(
+        f"{root} has no classifier{which}. Run `tracecap train-classifier`, or take another "
+        "store's with `tracecap extract-features --detector grid --weights STORE`."
+    )
 
 
 class Store:
@@ -59,6 +68,18 @@ class Store:
         hint = nearest(name or "", (features.name for features in sets))
         raise TracecapError(f"{self.root} has no feature set '{name}'. {hint}")
 
+    def classifier(self, features: str | None = None) -> Classifier:
+        """The classifier behind a feature set, or else the one that the store got last."""
+        for classifier in reversed(self.manifest.classifiers):
+            if features in (None, classifier.features):
+                return classifier
+        raise no_classifier(self.root, features)
+
+    def lexicon_text(self, features: FeatureSet) -> str | None:
+        """The word list of the classifier behind a feature set, if there is one."""
+        classifier = self.manifest.classifier_of(features.name)
+        return classifier.lexicon if classifier else None
+
     def paths(self, stage: str, **params: object) -> list[Path]:
         """The shards of a stage, provided that they are up to date and look whole."""
         return [self.checked(shard) for shard in self.output(stage, **params).shards]
@@ -71,13 +92,15 @@ class Store:
         what, mend = stage, "build-supervision"
         if isinstance(tau := known.get("tau_ms"), int):
             what, mend = f"{stage} for τ = {tau / 1000:g}", f"{mend} --tau {tau / 1000:g}"
+        if source := known.get("source"):
+            what, mend = f"{source} {stage}", f"{mend} --source {source}"
         if name := known.get("features"):
-            what, mend = f"{stage} for the features {name}", f"{mend} --features {name}"
+            what, mend = f"{what} for the features {name}", f"{mend} --features {name}"
         state = "stale" if output else "no"
         raise TracecapError(f"{self.root} has {state} {what}. Run `tracecap {mend}`.")
 
-    def checked(self, shard: Shard) -> Path:
-        if fault := fault_of(self.root, shard):
+    def checked(self, shard: Shard, *, thorough: bool = False) -> Path:
+        if fault := fault_of(self.root, shard, thorough=thorough):
             raise TracecapError(
                 f"{self.root / shard.file} is {fault}. `tracecap verify` says how to mend it."
             )

@@ -10,6 +10,9 @@ import pyarrow as pa
 
 _TEXTS, _INTS, _FLOATS = pa.list_(pa.string()), pa.list_(pa.int32()), pa.list_(pa.float32())
 
+SOURCES = ("trace", "gradcam")
+"""Where attention targets can come from."""
+
 NARRATIVES = pa.schema(
     {
         "image_id": pa.string(),
@@ -28,6 +31,7 @@ ALIGNMENT = pa.schema({"point_utterance": _INTS, "utterance_points": _INTS})
 SENTENCES = pa.schema({"utterance_sentence": _INTS, "tokens": _TEXTS, "token_utterance": _INTS})
 WINDOWS = pa.schema({"window_count": pa.int32(), "windows": _FLOATS, "window_sentence": _INTS})
 TARGETS = pa.schema({"boxes_digest": pa.string(), "regions": pa.int32(), "scores": pa.binary()})
+GRADCAM_TARGETS = pa.schema([*TARGETS, ("token_target", _INTS), ("classes", _TEXTS)])
 CATALOG = pa.schema(
     {
         "split": pa.string(),

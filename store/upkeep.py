@@ -18,7 +18,7 @@ from tracecap.store.reader import READERS_LOCK, Store, read_manifest
 from tracecap.store.shards import Shard, damage_marker, fault_of, read_receipt
 from tracecap.store.tables import read_rows
 from tracecap.store.tau import milliseconds
-from tracecap.store.writer import SHARDS, Draft, editing
+from tracecap.store.writer import CLASSIFIERS, PROGRESS, SHARDS, Draft, editing
 
 
 def verify(store: Store) -> dict[str, str]:
@@ -72,6 +72,12 @@ def _give_up(manifest: Manifest, unwanted: Unwanted) -> None:
         for name in set(asked) - set(present):
             raise TracecapError(f"The store has no {noun} '{name}'. {nearest(name, set(present))}")
     manifest.features = [each for each in manifest.features if each.name not in unwanted.features]
+    # Features need the CNN that made them, to caption a photograph or to extract another.
+    manifest.classifiers = [
+        each
+        for each in manifest.classifiers
+        if manifest.feature_set(each.features) or each is manifest.classifiers[-1]
+    ]
     manifest.sources = [each for each in manifest.sources if each.split not in unwanted.splits]
     manifest.globs = {s: each for s, each in manifest.globs.items() if s not in unwanted.splits}
     manifest.outputs = [
@@ -85,11 +91,20 @@ def _give_up(manifest: Manifest, unwanted: Unwanted) -> None:
 def _unused(draft: Draft, dropped: Sequence[str]) -> Iterator[Path]:
     kept = {draft.root / shard.file for shard in draft.manifest.shards()}
     kept |= set(_unfinished_extractions(draft, dropped, kept))
+    kept |= set(_unfinished_trainings(draft))
     stems = {path.with_suffix("") for path in kept}
     for path in sorted((draft.root / SHARDS).rglob("*")):
-        ours = path.suffix in (".h5", ".parquet", ".receipt", ".damaged")
+        ours = path.suffix in (".h5", ".parquet", ".safetensors", PROGRESS, ".receipt", ".damaged")
         if ours and path.with_suffix("") not in stems:
             yield path
+
+
+def _unfinished_trainings(draft: Draft) -> list[Path]:
+    """Fine-tunings that a rerun would go on with, unless a classifier has been finished since."""
+    files = (draft.root / each.shard.file for each in draft.manifest.classifiers if each.training)
+    finished = max((path.stat().st_mtime_ns for path in files if path.exists()), default=0)
+    saved = (draft.root / CLASSIFIERS).glob(f"*{PROGRESS}")
+    return [path for path in saved if path.stat().st_mtime_ns > finished]
 
 
 def _unfinished_extractions(draft: Draft, dropped: Sequence[str], named: set[Path]) -> list[Path]:

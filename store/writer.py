@@ -21,6 +21,9 @@ from tracecap.store.reader import MANIFEST, READERS_LOCK, read_manifest
 WRITER_LOCK = ".writer"
 OWNER = ".owner"
 SHARDS = "shards"
+CLASSIFIERS = f"{SHARDS}/classifier"
+PROGRESS = ".progress"
+"""The suffix of an unfinished fine-tuning's weights and optimiser."""
 SCRATCH = ".scratch"
 
 log = logging.getLogger(__name__)

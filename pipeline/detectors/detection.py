@@ -63,6 +63,10 @@ def load_detector(extractor: Extractor) -> Detector:
         from tracecap.pipeline.detectors.detr import Detr
 
         return Detr(extractor, device, half)
+    if extractor.settings.detector == "grid":
+        from tracecap.pipeline.detectors.grid import Grid
+
+        return Grid(extractor, device, half)
     from tracecap.pipeline.detectors.faster_rcnn import FasterRcnn
 
     return FasterRcnn(extractor, device, half)

@@ -9,8 +9,10 @@ from typing import Any
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.detectors import detr_files
-from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.detectors.settings import GRID_CELLS, GRID_PIXELS, DetectorSettings
 from tracecap.store.digests import digest_of, file_digest
+from tracecap.store.reader import MANIFEST, Store
+from tracecap.store.writer import CLASSIFIERS, WRITER_LOCK
 
 VERSION = 1
 """Raise it whenever the same weights and settings would give other boxes or features."""
@@ -28,6 +30,13 @@ class Extractor:
     """The name of a zoo config, or else the config's fingerprint."""
     size: int
     proposals: int | None
+    backbone_digest: str | None = None
+    """grid only: a fingerprint of the weights without the head, which the features ignore."""
+
+    @property
+    def features(self) -> str:
+        """The name of the feature set that it makes."""
+        return f"{self.settings.detector}-{digest_of(VERSION, self.identity)[:12]}"
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -35,7 +44,7 @@ class Extractor:
         return {
             "detector": self.settings.detector,
             "version": VERSION,
-            "weights": self.checkpoint_digest,
+            "weights": self.backbone_digest or self.checkpoint_digest,
             "architecture": self.architecture,
             "regions": self.settings.regions,
             "size": self.size,
@@ -48,7 +57,8 @@ def resolve(settings: DetectorSettings) -> Extractor:
     settings = replace(
         settings, weights=_anchored(settings.weights), architecture=_anchored(settings.architecture)
     )
-    return _resolve_detr(settings) if settings.detector == "detr" else _resolve_rcnn(settings)
+    resolvers = {"faster-rcnn": _resolve_rcnn, "detr": _resolve_detr, "grid": _resolve_grid}
+    return resolvers[settings.detector](settings)
 
 
 def _anchored(name: str | None) -> str | None:
@@ -64,6 +74,36 @@ def _resolve_detr(settings: DetectorSettings) -> Extractor:
         raise TracecapError(f"This DETR gives {queries} boxes: set regions to {queries} or fewer.")
     size = settings.size or detr_files.SHORTER_SIDE
     return Extractor(settings, checkpoint, file_digest(checkpoint), digest_of(config), size, None)
+
+
+def _resolve_grid(settings: DetectorSettings) -> Extractor:
+    from tracecap.pipeline.classifier.resnet import ResNet
+
+    checkpoint = _locate_resnet(settings.weights)
+    resnet, digest = ResNet.read(checkpoint), file_digest(checkpoint)
+    settings = replace(settings, regions=GRID_CELLS, size=None, proposals=None)
+    architecture = resnet.description.architecture
+    return Extractor(settings, checkpoint, digest, architecture, GRID_PIXELS, None, resnet.digest())
+
+
+def _locate_resnet(weights: str | None) -> Path:
+    """A file, a store's classifier, the one in a folder of a store's, or published weights."""
+    from tracecap.pipeline.classifier.resnet import locate_published
+
+    if not weights:
+        raise TracecapError("grid needs a classifier. Name its store or its file with --weights.")
+    path = Path(weights)
+    if path.is_file():
+        return path
+    if not path.exists() and (path.is_absolute() or path.suffix == ".safetensors"):
+        raise TracecapError(f"{path} does not exist. Name a store or a classifier with --weights.")
+    if (path / MANIFEST).is_file() or (path / WRITER_LOCK).is_file():
+        store, features = Store(path), None
+    elif path.parent.match(CLASSIFIERS) and path.is_dir():
+        store, features = Store(path.parents[2]), path.name
+    else:
+        return locate_published(weights)
+    return store.checked(store.classifier(features).shard, thorough=True)
 
 
 def _resolve_rcnn(settings: DetectorSettings) -> Extractor:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from tracecap.errors import TracecapError, nearest
 
-DETECTORS = ("faster-rcnn", "detr")
+DETECTORS = ("faster-rcnn", "detr", "grid")
 MIN_SIDE = 32
 """One cell of a ResNet's last feature map."""
+GRID_PIXELS = 224
+GRID_CELLS = (GRID_PIXELS // MIN_SIDE) ** 2
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,8 @@ class DetectorSettings:
     detector: str = "faster-rcnn"
     """One of `DETECTORS`."""
     weights: str | None = None
-    """A checkpoint file (faster-rcnn), or a hub id or folder (detr). None: the published ones."""
+    """A checkpoint file (faster-rcnn), a hub id or folder (detr), or a store or classifier (grid).
+    None: the published ones, or for grid the store's own."""
     architecture: str | None = None
     """faster-rcnn only: a config of detectron2's zoo, or the path of a YAML. None: R101-C4."""
     regions: int = 100
@@ -39,6 +42,12 @@ class DetectorSettings:
         _check_count("regions", self.regions, least=1)
         if self.size is not None:
             _check_count("size", self.size, least=MIN_SIDE)
+        own_regions = self.regions in (GRID_CELLS, DetectorSettings.regions)
+        if self.detector == "grid" and not (own_regions and self.size in (None, GRID_PIXELS)):
+            raise TracecapError(
+                f"grid always gives {GRID_CELLS} cells of a {GRID_PIXELS}-pixel square. "
+                "Leave out regions and size."
+            )
         if self.proposals is not None:
             _check_count("proposals", self.proposals, least=1)
 
