@@ -1,6 +1,8 @@
 """The supervision matrix: how much of each utterance's trace lies in each box (LoopCAG eq. 4–5).
 
-P points, U utterances, N boxes.
+B narratives, with P points and U utterances in all, and N boxes each. The boxes that hold a point
+are a set of bits, so that one operation serves 64 boxes. Box n is in word n // 64, in its byte
+n % 8, at bit n // 8 % 8: one shift then gives eight neighbouring boxes a byte each to count in.
 """
 
 from __future__ import annotations
@@ -10,44 +12,93 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from tracecap.pipeline.alignment import Runs, runs_of
 from tracecap.store.features import Location, close_files, read_boxes
+from tracecap.store.lists import Lists
 from tracecap.store.schemas import TARGETS
 from tracecap.store.shards import Tally
-from tracecap.store.tables import Row, joined, read_rows, read_table, write_rows
+from tracecap.store.tables import Batch, joined, read_batches, read_table, write_batches
 
 VERSION = 1
 
+_FULL_BYTE = 255
+_LOW_BITS = 0x0101010101010101
+# Row p - 1, column h: h / p. Looking it up is faster than numpy's rounding to float16.
+_COUNTS = np.arange(_FULL_BYTE + 1, dtype=np.float32)
+_SHARES = (_COUNTS / _COUNTS[1:, None]).astype("<f2")
+
 
 def supervision_matrix(
-    x: np.ndarray, y: np.ndarray, owner: np.ndarray, utterances: int, boxes: np.ndarray
+    x: Lists, y: Lists, owner: Lists, utterance_offsets: np.ndarray, boxes: np.ndarray
 ) -> np.ndarray:
     """Eq. 4, as (U, N) float16. The row of an utterance without points is NaN, never zero.
 
-    x, y: (P,) raw coordinates. owner: (P,) each point's utterance, or -1. boxes: (N, 4).
+    x, y: raw coordinates. owner: each point's utterance, or -1. boxes: (B, N, 4).
     """
-    # With the points in order of utterance, each sum is over one run: no one-hot product needed.
-    order = owner.argsort(kind="stable")
-    edges = owner.take(order).searchsorted(np.arange(utterances + 1, dtype=owner.dtype))
-    points = edges[1:] - edges[:-1]
-    spoken = points > 0
-    inside = _inside(x.take(order), y.take(order), boxes)
-    counter = np.min_scalar_type(points.max())  # mostly one byte, which needs no cast
-    hits = np.add.reduceat(inside.view(np.uint8), edges[:-1][spoken], axis=1, dtype=counter)
-    scores = np.full((utterances, len(boxes)), np.nan, "<f2")
-    scores[spoken] = hits.T / points[spoken, None].astype(np.float32)
+    inside = _between(x, boxes[..., 0], boxes[..., 2])
+    inside &= _between(y, boxes[..., 1], boxes[..., 3])
+    first, utterance, length = _short_runs(*runs_of(owner, utterance_offsets))
+    hits = _count(inside, first, first + length, boxes.shape[1])
+
+    scores = np.full((utterance_offsets[-1], boxes.shape[1]), np.nan, "<f2")
+    scores[utterance] = _SHARES.take(hits + (length[:, None] - 1) * _SHARES.shape[1])
+    for parted in np.flatnonzero(np.bincount(utterance) > 1):  # a long or an interrupted one
+        runs = utterance == parted
+        scores[parted] = hits[runs].sum(axis=0, dtype=np.float32) / int(length[runs].sum())
     return scores
 
 
-def _inside(x: np.ndarray, y: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """Eq. 5, as (N, P). A point on an edge is outside."""
-    x1, y1, x2, y2 = boxes.T[:, :, None]
-    with np.errstate():  # which also restores the buffer's size
-        np.setbufsize(64)  # or numpy copies the broadcast edges into its buffer first
-        inside = x1 < x
-        inside &= x < x2
-        inside &= y1 < y
-        inside &= y < y2
-    return inside
+def _between(values: Lists, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """One axis of eq. 5, as (words, P) sets of boxes. A point on an edge is outside.
+
+    low, high: (B, N). Along the axis, the set changes by one box at each edge.
+    """
+    box = np.arange(low.shape[1])
+    alone = np.zeros((-(-len(box) // 64), len(box)), "<u8")
+    alone[box // 64, box] = 1 << (box % 8 * 8 + box // 8 % 8).astype(np.uint64)
+    enter = _ordinals(low) + 1
+    edges = np.hstack([enter, np.maximum(enter, _ordinals(high))])
+    along = Lists.cut(edges.ravel(), [edges.shape[1]] * len(edges)).in_sequence()
+    order = along.argsort()
+    sets = np.bitwise_xor.accumulate(alone.take(order % len(box), axis=1), axis=1)
+    return sets.take(_last_passed(along[order], values.holding(_ordinals(values.values))), axis=1)
+
+
+def _ordinals(values: np.ndarray) -> np.ndarray:
+    """float32 as int32 in the same order, with neighbours one apart and only one zero."""
+    bits = values.view(np.int32)
+    return (bits & 0x7FFFFFFF) * (bits >> 31 | 1)
+
+
+def _last_passed(edges: np.ndarray, points: Lists) -> np.ndarray:
+    """`edges.searchsorted(points, "right") - 1`.
+
+    np.interp first looks beside its previous answer, which is where a trace's next point mostly is.
+    """
+    places = np.arange(len(edges), dtype=np.float64)
+    return np.interp(points.in_sequence(), edges, places, left=-1).astype(np.intp)
+
+
+def _short_runs(first: np.ndarray, utterance: np.ndarray, length: np.ndarray) -> Runs:
+    """The same runs, in parts that a byte can count."""
+    parts = -(-length // _FULL_BYTE)
+    run = Lists.cut(np.arange(len(parts)).repeat(parts), parts)
+    before = run.places() * _FULL_BYTE
+    left = length[run.values] - before
+    return Runs(first[run.values] + before, utterance[run.values], left.clip(max=_FULL_BYTE))
+
+
+def _count(sets: np.ndarray, first: np.ndarray, stop: np.ndarray, boxes: int) -> np.ndarray:
+    """(runs, N) uint8: how many of each run's sets hold each box."""
+    counts = np.empty((len(first), -(-boxes // 8)), "<u8")
+    bounds = np.sort(np.append(first, stop[stop != np.append(first[1:], -1)]))
+    own = bounds.searchsorted(first)
+    eight = np.zeros(sets.shape[1] + 1, "<u8")  # a run may stop after the last point
+    for group in range(counts.shape[1]):
+        np.right_shift(sets[group // 8], group % 8, out=eight[:-1])
+        eight &= _LOW_BITS
+        counts[:, group] = np.add.reduceat(eight, bounds)[own]
+    return counts.view(np.uint8)[:, :boxes]
 
 
 def build(out: Path, narratives: Path, alignment: Path, *, root: Path, index: Path) -> Tally:
@@ -57,18 +108,24 @@ def build(out: Path, narratives: Path, alignment: Path, *, root: Path, index: Pa
     table = table.filter(pc.is_in(table["image_id"], wanted))
     images = {image["image_id"]: image for image in table.to_pylist()}
 
-    def scored(row: Row) -> Row:
-        image = images.get(row["image_id"])
-        if image is None or len(row["x"]) == 0:
-            return {"boxes_digest": None, "regions": 0, "scores": None}
-        boxes = read_boxes(root, Location.of(image))
-        utterances = len(row["utterance_points"])
-        scores = supervision_matrix(row["x"], row["y"], row["point_utterance"], utterances, boxes)
+    def scored(batch: Batch) -> Batch:
+        traced = zip(batch["image_id"], batch["x"].lengths.tolist(), strict=True)
+        found = [images.get(image) if points else None for image, points in traced]
+        regions = [image["regions"] if image else 0 for image in found]
+        boxes = np.zeros((len(found), max(1, *regions), 4), np.float32)  # padding holds no point
+        for row, image in enumerate(found):
+            if image:
+                boxes[row, : regions[row]] = read_boxes(root, Location.of(image))
+        offsets = batch["utterance_points"].offsets
+        scores = supervision_matrix(
+            batch["x"], batch["y"], batch["point_utterance"], offsets, boxes
+        )
+        each = zip(found, Lists(scores, offsets).rows(), regions, strict=True)
         return {
-            "boxes_digest": image["boxes_digest"],
-            "regions": len(boxes),
-            "scores": scores.tobytes(),
+            "boxes_digest": [image and image["boxes_digest"] for image in found],
+            "regions": regions,
+            "scores": [image and rows[:, :count].tobytes() for image, rows, count in each],
         }
 
-    rows = joined(read_rows(narratives, "image_id", "x", "y"), read_rows(alignment))
-    return Tally(write_rows(out, TARGETS, map(scored, rows)))
+    batches = joined(read_batches(narratives, "image_id", "x", "y"), read_batches(alignment))
+    return Tally(write_batches(out, TARGETS, map(scored, batches)))

@@ -1,6 +1,6 @@
 """A trace as one box every τ (LoopCAG §2.1), and the sentence that each box belongs to.
 
-P points, M windows. Times are sorted milliseconds.
+P points, M windows. Times are sorted milliseconds. A batch's windows are cut all at once.
 """
 
 from __future__ import annotations
@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tracecap.pipeline.alignment import runs_of
+from tracecap.store.lists import Lists
 from tracecap.store.schemas import WINDOWS
 from tracecap.store.shards import Tally
-from tracecap.store.tables import Row, joined, read_rows, write_rows
+from tracecap.store.tables import Batch, joined, read_batches, write_batches
 
 VERSION = 1
 BYTES_A_SECOND = 300e6
@@ -24,51 +26,65 @@ def cut_windows(x: np.ndarray, y: np.ndarray, t: np.ndarray, tau_ms: int) -> np.
     A window without points is a zero-area box at the last position: a still mouse sends nothing,
     and the number of windows is the model's cue for length.
     """
-    if len(t) == 0:
-        return np.empty((0, 5), np.float32)
-    edges = _window_edges(t, tau_ms)
-    first, empty = edges[:-1], edges[:-1] == edges[1:]
-    windows = np.empty((5, len(first)), np.float32)
+    return window_boxes(x, y, window_starts(Lists.of([t]), tau_ms).values)
+
+
+def window_starts(t: Lists, tau_ms: int) -> Lists:
+    """For each narrative, where its windows start among all the points. Each ends at the next."""
+    times, traced = t.in_sequence(), t.lengths > 0
+    first, last = times[t.offsets[:-1][traced]], times[t.offsets[1:][traced] - 1]
+    counts = np.zeros(len(t), np.int64)
+    counts[traced] = (last - first) // tau_ms + 1
+    origins = Lists.cut(first.repeat(counts[traced]), counts)
+    return origins.holding(times.searchsorted(origins.values + origins.places() * tau_ms))
+
+
+def window_boxes(x: np.ndarray, y: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(M, 5) float32, from x, y: (P,) and starts: (M,)."""
+    empty = np.flatnonzero(starts[:-1] == starts[1:])
+    windows = np.empty((5, len(starts)), np.float32)
     for axis, values in enumerate((x, y)):
-        windows[axis] = np.minimum.reduceat(values, first)
-        windows[axis + 2] = np.maximum.reduceat(values, first)
-        np.copyto(windows[axis:4:2], values[first - 1], where=empty)
+        windows[axis] = np.minimum.reduceat(values, starts)
+        windows[axis + 2] = np.maximum.reduceat(values, starts)
+        windows[axis:4:2, empty] = values[starts[empty] - 1]
     x1, y1, x2, y2 = windows[:4].clip(0, 1, out=windows[:4])
     windows[4] = (x2 - x1) * (y2 - y1)
     return windows.T
 
 
-def window_sentences(t: np.ndarray, point_sentence: np.ndarray, tau_ms: int) -> np.ndarray:
-    """(M,): the sentence that owns most of a window's points; tie: the earlier; none: -1."""
-    if len(t) == 0:
-        return np.empty(0, np.int32)
-    edges = _window_edges(t, tau_ms)
-    points = edges[1:] - edges[:-1]
-    columns = int(point_sentence.max()) + 2  # column 0 is for points outside the speech
-    cell = np.arange(1, len(points) * columns + 1, columns).repeat(points) + point_sentence
-    votes = np.bincount(cell, minlength=len(points) * columns).reshape(-1, columns)
-    votes[:, 0] = 0  # it now wins only where no sentence has a point
-    return votes.argmax(axis=1).astype(np.int32) - 1
+def window_sentences(owner: Lists, sentence: Lists, starts: np.ndarray) -> np.ndarray:
+    """(M,): the sentence that owns most of a window's points; tie: the earlier; none: -1.
 
-
-def _window_edges(t: np.ndarray, tau_ms: int) -> np.ndarray:
-    """(M + 1,): window m holds the points from edges[m] up to edges[m + 1]."""
-    return t.searchsorted(np.arange(int(t[0]), int(t[-1]) + tau_ms + 1, tau_ms, dtype=t.dtype))
+    owner: each point's utterance, or -1. sentence: each utterance's.
+    """
+    # Votes are cast by runs: neighbouring points of one window and one utterance.
+    run, utterance, points = runs_of(owner, sentence.offsets, starts)
+    window, voted = starts.searchsorted(run, "right") - 1, sentence.values[utterance]
+    candidates, vote = np.unique(window << 32 | voted, return_inverse=True)
+    window, voted = candidates >> 32, candidates.astype(np.int32)
+    ranked = np.lexsort((-np.bincount(vote, points), window))  # which keeps ties in order
+    decided, best = np.unique(window, return_index=True)
+    winners = np.full(len(starts), -1, np.int32)
+    winners[decided] = voted[ranked[best]]
+    return winners
 
 
 def build(out: Path, narratives: Path, alignment: Path, sentences: Path, *, tau_ms: int) -> Tally:
-    def windowed(row: Row) -> Row:
-        windows = cut_windows(row["x"], row["y"], row["t"], tau_ms)
-        point_sentence = np.append(row["utterance_sentence"], -1).take(row["point_utterance"])
+    def windowed(batch: Batch) -> Batch:
+        starts = window_starts(batch["t"], tau_ms)
+        boxes = window_boxes(batch["x"].values, batch["y"].values, starts.values)
+        owners = window_sentences(
+            batch["point_utterance"], batch["utterance_sentence"], starts.values
+        )
         return {
-            "window_count": len(windows),
-            "windows": windows,
-            "window_sentence": window_sentences(row["t"], point_sentence, tau_ms),
+            "window_count": starts.lengths.tolist(),
+            "windows": Lists(boxes.ravel(), 5 * starts.offsets),
+            "window_sentence": starts.holding(owners),
         }
 
-    rows = joined(
-        read_rows(narratives, "x", "y", "t"),
-        read_rows(alignment, "point_utterance"),
-        read_rows(sentences, "utterance_sentence"),
+    batches = joined(
+        read_batches(narratives, "x", "y", "t"),
+        read_batches(alignment, "point_utterance"),
+        read_batches(sentences, "utterance_sentence"),
     )
-    return Tally(write_rows(out, WINDOWS, map(windowed, rows)))
+    return Tally(write_batches(out, WINDOWS, map(windowed, batches)))

@@ -1,56 +1,90 @@
-"""Parquet, a row at a time, with lists of numbers as numpy arrays. Memory is one row group."""
+"""Parquet, by row or by batch, with lists of numbers as numpy arrays. Memory is one row group."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tracecap.store.lists import Lists
 from tracecap.store.shards import noticing_damage
 
+T = TypeVar("T")
 Row = dict[str, Any]
+Batch = dict[str, Any]
+"""Columns of some rows. One of lists of numbers is a `Lists`, and any other a Python list."""
 _ROW_GROUP = 4096
+_BATCH = 32  # narratives: enough to spread the cost of a numpy call, and few enough for the cache
 # Trace points are most of a store's Parquet, and every stage reads some. As plain, uncompressed
 # values they cost next to nothing to encode and decode.
 _RAW = {"x", "y", "t", "windows"}
+_PLAIN = {"scores", "point_utterance"}  # compressed, but too many or too varied for a dictionary
 
 
 def write_rows(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
     """Write the rows, and return how many there were."""
+
+    def columns(group: list[Row]) -> list[pa.Array]:
+        return [_to_arrow([row[field.name] for row in group], field.type) for field in schema]
+
+    return write_groups(path, schema, map(columns, grouped(rows, _ROW_GROUP)))
+
+
+def write_batches(path: Path, schema: pa.Schema, batches: Iterable[Batch]) -> int:
+    """Write batches of the sizes that `read_batches` gives, and return the number of rows."""
+
+    def columns(group: list[Batch]) -> list[pa.Array]:
+        return [_chained([batch[field.name] for batch in group], field.type) for field in schema]
+
+    return write_groups(path, schema, map(columns, grouped(batches, _ROW_GROUP // _BATCH)))
+
+
+def write_groups(path: Path, schema: pa.Schema, groups: Iterable[list[pa.Array]]) -> int:
+    """Write the columns of each row group, and return the number of rows."""
     leaves = {
         f"{field.name}.list.element" if pa.types.is_list(field.type) else field.name: field.name
         for field in schema
     }
     packed = [leaf for leaf, name in leaves.items() if name not in _RAW]
-    written, remaining = 0, iter(rows)
+    written = 0
     with pq.ParquetWriter(
         path,
         schema,
-        use_dictionary=[leaf for leaf in packed if leaf != "scores"],
+        use_dictionary=[leaf for leaf in packed if leaves[leaf] not in _PLAIN],
         compression={leaf: "lz4" if leaf in packed else "none" for leaf in leaves},
         write_statistics=False,
     ) as writer:
-        while group := list(islice(remaining, _ROW_GROUP)):
-            columns = [
-                _to_arrow([row[field.name] for row in group], field.type) for field in schema
-            ]
+        for columns in groups:
             writer.write_batch(pa.record_batch(columns, schema=schema))
-            written += len(group)
+            written += len(columns[0])
     return written
 
 
 def read_rows(path: Path, *columns: str) -> Iterator[Row]:
     """The named columns, or all, of each row. Arrays are read-only views."""
-    with noticing_damage(path), pq.ParquetFile(path) as file:
-        for group in file.iter_batches(_ROW_GROUP, columns=columns or None, use_threads=False):
+    with noticing_damage(path):
+        for group in read_groups(path, *columns):
             names = group.schema.names
             for values in zip(*map(from_arrow, group.columns), strict=True):
                 yield dict(zip(names, values, strict=True))
+
+
+def read_batches(path: Path, *columns: str) -> Iterator[Batch]:
+    with noticing_damage(path):
+        for group in read_groups(path, *columns):
+            whole = {name: _as_column(group[name]) for name in group.schema.names}
+            for start in range(0, len(group), _BATCH):
+                yield {name: column[start : start + _BATCH] for name, column in whole.items()}
+
+
+def read_groups(path: Path, *columns: str) -> Iterator[pa.RecordBatch]:
+    with noticing_damage(path), pq.ParquetFile(path) as file:
+        yield from file.iter_batches(_ROW_GROUP, columns=columns or None, use_threads=False)
 
 
 def read_table(path: Path, *columns: str) -> pa.Table:
@@ -62,9 +96,15 @@ def read_table(path: Path, *columns: str) -> pa.Table:
 
 
 def joined(*tables: Iterable[Row]) -> Iterator[Row]:
-    """Rows of several stages' shards, joined by position."""
+    """Rows or batches of several stages' shards, joined by position."""
     for rows in zip(*tables, strict=True):
         yield {name: value for row in rows for name, value in row.items()}
+
+
+def grouped(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while group := list(islice(remaining, size)):
+        yield group
 
 
 def from_arrow(column: pa.Array) -> list[Any]:
@@ -73,6 +113,20 @@ def from_arrow(column: pa.Array) -> list[Any]:
     values = column.values
     flat = values.to_pylist() if pa.types.is_string(values.type) else values.to_numpy()
     return [flat[start:stop] for start, stop in pairwise(column.offsets.to_numpy().tolist())]
+
+
+def _as_column(column: pa.Array) -> Lists | list[Any]:
+    if not pa.types.is_list(column.type) or pa.types.is_string(column.type.value_type):
+        return column.to_pylist()
+    return Lists(column.values.to_numpy(), column.offsets.to_numpy())[:]
+
+
+def _chained(parts: list[Any], kind: pa.DataType) -> pa.Array:
+    if not isinstance(parts[0], Lists):
+        return pa.array([value for part in parts for value in part], kind)
+    values = np.concatenate([part.values for part in parts])
+    offsets = Lists.cut(values, np.concatenate([part.lengths for part in parts])).offsets
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), pa.array(values, kind.value_type))
 
 
 def _to_arrow(values: list[Any], kind: pa.DataType) -> pa.Array:

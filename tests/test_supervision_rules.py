@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,24 +14,63 @@ from tracecap.errors import TracecapError
 from tracecap.pipeline.alignment import align
 from tracecap.pipeline.sentences import split_sentences
 from tracecap.pipeline.targets import supervision_matrix
-from tracecap.pipeline.windows import cut_windows, window_sentences
+from tracecap.pipeline.windows import cut_windows, window_boxes, window_sentences, window_starts
+from tracecap.store.lists import Lists
 from tracecap.store.tau import milliseconds
 from tracecap.store.tokens import tokenize
 
 # Coarse grids, so that points land on edges of boxes, windows and utterances all the time.
 coordinate = st.integers(-2, 10).map(lambda eighths: eighths / 8)
-instant = st.integers(0, 40).map(lambda tenths: tenths * 100)
-points = st.lists(st.tuples(instant, coordinate, coordinate), max_size=40).map(
-    lambda drawn: sorted(drawn, key=lambda point: point[0])
-)
+hair = float(np.nextafter(np.float32(0), 1))
+fine = coordinate | st.sampled_from([-0.0, hair, -hair, 0.5 - 2**-25, 0.5 + 2**-24, -50, 50])
+instant = st.integers(-5, 40).map(lambda tenths: tenths * 100)
+
+
+def traces_of(coordinates):
+    drawn = st.lists(st.tuples(instant, coordinates, coordinates), max_size=40)
+    return drawn.map(lambda trace: sorted(trace, key=lambda point: point[0]))
+
+
+def batches_of(*parts):
+    return st.lists(st.tuples(*parts), min_size=1, max_size=4)
+
+
+points = traces_of(coordinate)
 spans = st.lists(st.tuples(instant, instant).map(sorted), min_size=1, max_size=8)
-boxes = st.lists(st.tuples(*[coordinate] * 4), min_size=1, max_size=5)
+boxes = st.lists(st.tuples(*[fine] * 4), min_size=3, max_size=3)
 taus = st.sampled_from([1, 100, 250, 400, 1200, 10_000])
 
 
 def arrays(trace):
     t, x, y = np.array(trace, np.float32).reshape(-1, 3).T
     return x, y, t.astype(np.int32)
+
+
+def lists(rows, kind=np.int32):
+    return Lists.of([np.array(row, kind) for row in rows])
+
+
+def columns(traces):
+    return [Lists.of(column) for column in zip(*map(arrays, traces), strict=True)]
+
+
+def plain(found):
+    return [row.tolist() for row in found.rows()]
+
+
+def eq_4(traces, owners, utterances, regions):
+    x, y, _ = columns(traces)
+    offsets = np.cumsum([0, *utterances])
+    return supervision_matrix(x, y, lists(owners), offsets, np.array(regions, np.float32))
+
+
+def eq_4_by_loop(trace, owners, utterances, regions):
+    expected = np.full((utterances, len(regions)), np.nan)
+    for u in set(owners) - {-1}:
+        own = [point for point, owner in zip(trace, owners, strict=True) if owner == u]
+        for b, (x1, y1, x2, y2) in enumerate(regions):
+            expected[u, b] = sum(x1 < x < x2 and y1 < y < y2 for _, x, y in own) / len(own)
+    return expected.astype(np.float16)
 
 
 def owner_by_loop(time, utterances):
@@ -44,47 +84,82 @@ def windows_by_loop(trace, tau):
     return [[i for i, point in enumerate(trace) if s <= point[0] < s + tau] for s in starts]
 
 
-@given(points, spans)
-def test_alignment_equals_a_loop(trace, utterances):
-    starts, ends = np.array(utterances, np.int32).T
-    expected = [owner_by_loop(point[0], utterances) for point in trace]
-    assert align(arrays(trace)[2], starts, ends).tolist() == expected
+@given(batches_of(points, spans))
+def test_alignment_equals_a_loop(batch):
+    traces, speeches = zip(*batch, strict=True)
+    starts, ends = (lists([span[side] for span in each] for each in speeches) for side in (0, 1))
+    owners, counts = map(plain, align(columns(traces)[2], starts, ends))
+    for (trace, speech), owner, count in zip(batch, owners, counts, strict=True):
+        assert owner == [owner_by_loop(point[0], speech) for point in trace]
+        assert count == [owner.count(u) for u in range(len(speech))]
 
 
-@given(points, spans, boxes)
-def test_the_supervision_matrix_equals_a_loop(trace, utterances, regions):
-    owners = [owner_by_loop(point[0], utterances) for point in trace]
-    expected = np.full((len(utterances), len(regions)), np.nan)
-    for u in set(owners) - {-1}:
-        own = [point for point, owner in zip(trace, owners, strict=True) if owner == u]
-        for b, (x1, y1, x2, y2) in enumerate(regions):
-            expected[u, b] = sum(x1 < x < x2 and y1 < y < y2 for _, x, y in own) / len(own)
-    x, y, _ = arrays(trace)
-    found = supervision_matrix(
-        x, y, np.array(owners, np.int32), len(utterances), np.array(regions, np.float32)
-    )
-    np.testing.assert_array_equal(found, expected.astype(np.float16))
+@given(batches_of(traces_of(fine), spans, boxes))
+def test_the_supervision_matrix_equals_a_loop(batch):
+    narratives = [
+        (trace, [owner_by_loop(point[0], speech) for point in trace], len(speech), regions)
+        for trace, speech, regions in batch
+    ]
+    expected = np.concatenate([eq_4_by_loop(*each) for each in narratives])
+    assert eq_4(*zip(*narratives, strict=True)).tobytes() == expected.tobytes()
 
 
-@given(points, taus)
-def test_windows_equal_a_loop(trace, tau):
-    expected, last = [], None
-    for members in windows_by_loop(trace, tau):
-        last = members[-1] if members else last
-        xs, ys = ([min(max(trace[i][axis], 0), 1) for i in members or [last]] for axis in (1, 2))
-        area = (max(xs) - min(xs)) * (max(ys) - min(ys))
-        expected.append([min(xs), min(ys), max(xs), max(ys), area])
-    assert cut_windows(*arrays(trace), tau).tolist() == expected
+@pytest.mark.parametrize("count", [1, 8, 9, 63, 64, 65, 100, 129])
+def test_every_box_has_a_bit_of_its_own(count):
+    rng = np.random.default_rng(count)
+    narratives = [
+        (
+            rng.random((400, 3), np.float32).tolist(),
+            [1] * 300 + rng.integers(-1, 3, 100).tolist(),
+            4,
+            np.sort(rng.random((count, 2, 2), np.float32), axis=1).reshape(-1, 4).tolist(),
+        )
+        for _ in range(2)
+    ]
+    expected = np.concatenate([eq_4_by_loop(*each) for each in narratives])
+    np.testing.assert_array_equal(eq_4(*zip(*narratives, strict=True)), expected)
 
 
-@given(points, taus, st.data())
-def test_window_sentences_equal_a_loop(trace, tau, data):
-    sentence = data.draw(st.lists(st.integers(-1, 3), min_size=len(trace), max_size=len(trace)))
-    expected = []
-    for members in windows_by_loop(trace, tau):
-        votes = Counter(sentence[i] for i in members if sentence[i] >= 0)
-        expected.append(max(sorted(votes), key=votes.get, default=-1))
-    assert window_sentences(arrays(trace)[2], np.array(sentence, int), tau).tolist() == expected
+@given(batches_of(points), taus)
+def test_windows_equal_a_loop(batch, tau):
+    traces = [trace for (trace,) in batch]
+    x, y, t = columns(traces)
+    starts = window_starts(t, tau)
+    together = plain(starts.holding(window_boxes(x.values, y.values, starts.values)))
+    for trace, found in zip(traces, together, strict=True):
+        expected, last = [], None
+        for members in windows_by_loop(trace, tau):
+            last = members[-1] if members else last
+            xs, ys = ([min(max(trace[i][k], 0), 1) for i in members or [last]] for k in (1, 2))
+            area = (max(xs) - min(xs)) * (max(ys) - min(ys))
+            expected.append([min(xs), min(ys), max(xs), max(ys), area])
+        assert found == cut_windows(*arrays(trace), tau).tolist() == expected
+
+
+@given(batches_of(points, st.lists(st.integers(0, 2), min_size=4, max_size=4)), taus, st.data())
+def test_window_sentences_equal_a_loop(batch, tau, data):
+    traces, sentences = zip(*batch, strict=True)
+    owners = [[data.draw(st.integers(-1, 3)) for _ in trace] for trace in traces]
+    starts = window_starts(columns(traces)[2], tau)
+    together = window_sentences(lists(owners), lists(sentences), starts.values)
+    for (trace, sentence), owner, found in zip(
+        batch, owners, plain(starts.holding(together)), strict=True
+    ):
+        expected = []
+        for members in windows_by_loop(trace, tau):
+            votes = Counter(sentence[owner[i]] for i in members if owner[i] >= 0)
+            expected.append(max(sorted(votes), key=votes.get, default=-1))
+        assert found == expected
+
+
+@given(st.lists(st.lists(st.sampled_from(["a", "b.", "", "3.5", "c. d,"]), min_size=1), min_size=1))
+def test_sentences_and_tokens_equal_a_loop(speeches):
+    found = zip(*(each.to_pylist() for each in split_sentences(pa.array(speeches))), strict=True)
+    for texts, (sentences, tokens, sources) in zip(speeches, found, strict=True):
+        ends = [text in ("b.", "c. d,") for text in texts]
+        assert sentences == [sum(ends[:u]) for u in range(len(texts))]
+        expected = [(u, token) for u, text in enumerate(texts) for token in tokenize(text)]
+        assert list(zip(sources, tokens, strict=True)) == expected
 
 
 def test_a_point_at_three_taus_opens_a_fourth_window():
@@ -93,17 +168,14 @@ def test_a_point_at_three_taus_opens_a_fourth_window():
     assert windows.tolist() == [still, still, still, [0.75, 1, 0.75, 1, 0]]
 
 
-def test_an_utterance_of_many_points_does_not_overflow():
-    x, whole = np.full(70_000, 0.5, np.float32), np.array([[0, 0, 1, 1]], np.float32)
-    for points in (255, 256, 70_000):
-        owner = np.zeros(points, np.int32)
-        assert supervision_matrix(x[:points], x[:points], owner, 1, whole).tolist() == [[1]]
+@pytest.mark.parametrize("count", [255, 256, 510, 70_000])
+def test_an_utterance_of_many_points_does_not_overflow(count):
+    assert eq_4([[(0, 0.5, 0.5)] * count], [[0] * count], [1], [[(0, 0, 1, 1)]]).tolist() == [[1]]
 
 
 def test_eq_4_on_paper():
-    x, y, _ = arrays([(0, 0.1, 0.1), (1, 0.5, 0.1), (2, 0.6, 0.1), (3, 0.7, 0.1)])
-    halves = np.array([[0, 0, 0.5, 1], [0.5, 0, 1, 1]], np.float32)
-    scores = supervision_matrix(x, y, np.array([1, 1, 1, 1], np.int32), 2, halves)
+    trace = [(0, 0.1, 0.1), (1, 0.5, 0.1), (2, 0.6, 0.1), (3, 0.7, 0.1)]
+    scores = eq_4([trace], [[1, 1, 1, 1]], [2], [[(0, 0, 0.5, 1), (0.5, 0, 1, 1)]])
     np.testing.assert_array_equal(scores, [[np.nan, np.nan], [0.25, 0.5]])
 
 
@@ -117,7 +189,7 @@ def test_eq_4_on_paper():
     ],
 )
 def test_sentences(utterances, sentences):
-    assert split_sentences(utterances).tolist() == sentences
+    assert split_sentences(pa.array([utterances]))[0].to_pylist() == [sentences]
 
 
 @pytest.mark.parametrize(
