@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,17 +10,19 @@ import msgspec
 import numpy as np
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers import records, traces
+from tracecap.pipeline.readers import records, short_points, traces
 from tracecap.pipeline.readers.records import MAX_LINE_BYTES
 from tracecap.pipeline.readers.text import open_text, utf8
 from tracecap.pipeline.readers.traces import Point, Trace, trace_of
 from tracecap.store.image_ids import canonical_id
+from tracecap.store.lists import Lists
 
 __all__ = [
     "MAX_LINE_BYTES",
     "Narrative",
     "Trace",
     "parse_narrative",
+    "parse_narratives",
     "read_trace",
     "refused_line",
     "trace_of",
@@ -30,6 +33,8 @@ MAX_UTTERANCES = 5_000
 _SLOWEST_WORD = 20  # as milliseconds, faster than any speech; as seconds, slower
 _WORTH_COUNTING = 1 << 20  # bytes
 _REFUSED = "tracecap:refused"
+_STAND_IN = [[Point(-1e300, 1e300, -1e300)]]
+_STAND_IN_JSON = msgspec.json.encode(_STAND_IN)
 
 
 @dataclass(frozen=True)
@@ -69,19 +74,17 @@ def parse_narrative(line: bytes) -> Narrative:
         record = _decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         record = _decode_leniently(line)
-    name = canonical_id(record.image_id)
-    utterances, times = _speech(record)
-    return Narrative(
-        image_id=name,
-        annotator_id=_annotator(record.annotator_id),
-        caption=record.caption
-        if record.caption and record.caption.strip()
-        else " ".join(utterances),
-        utterances=utterances,
-        starts=times[0],
-        ends=times[1],
-        trace=traces.joined(record.traces or []),
-    )
+    return _narrative(record)
+
+
+def parse_narratives(lines: Sequence[bytes]) -> Iterator[Narrative | BadRecord]:
+    """What `parse_narrative` returns or raises for each line. A dozen at once are faster."""
+    ready = _unremarkable(lines)
+    for row, line in enumerate(lines):
+        try:
+            yield _narrative(*ready[row]) if row in ready else parse_narrative(line)
+        except BadRecord as problem:
+            yield problem
 
 
 def refused_line(problem: BadRecord) -> bytes:
@@ -133,17 +136,74 @@ def _annotator(number: int | None) -> int | None:
     return number
 
 
-def _speech(record: _Record) -> tuple[list[str], np.ndarray]:
-    """The utterances, and (2, U) int32: their starts and ends."""
+def _unremarkable(lines: Sequence[bytes]) -> dict[int, tuple[_Record, np.ndarray | None, Trace]]:
+    """By row, the arguments of `_narrative` for the lines whose numbers can be read together."""
+    apart = [(row, *parts) for row, line in enumerate(lines) if (parts := _set_apart(line))]
+    if not apart:
+        return {}
+    rows, rests, located = zip(*apart, strict=True)
+    if (points := short_points.read_points(located)) is None:
+        return {}
+    found = zip(rows, rests, _unremarkable_times(rests), traces.unremarkable(points), strict=True)
+    return {row: (record, times, trace) for row, record, times, trace in found if trace}
+
+
+def _set_apart(line: bytes) -> tuple[_Record, short_points.Located] | None:
+    """The record without its trace, and the trace's text."""
+    if len(line) > _WORTH_COUNTING or not (trace := short_points.locate(line)):
+        return None
+    try:
+        record = _decode(b"".join((line[: trace.start], _STAND_IN_JSON, line[trace.stop :])))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    # If the stand-in is not there, what was found belongs to some inner object.
+    return (record, trace) if record.traces == _STAND_IN else None
+
+
+def _unremarkable_times(group: Sequence[_Record]) -> Sequence[np.ndarray | None]:
+    """What `_times` gives for each record, unless it might refuse one."""
+    timed = [record.timed_caption or [] for record in group]
+    seconds = _seconds([item for items in timed for item in items])
+    usual = (seconds >= traces.MIN_SECONDS) & (seconds <= traces.SURELY_SECONDS)
+    if not (all(timed) and usual.all() and (seconds[0] <= seconds[1]).all()):
+        return [None] * len(group)
+    times = traces.milliseconds(seconds, "timed caption")
+    return [each.T for each in Lists.cut(times.T, [*map(len, timed)]).rows()]
+
+
+def _narrative(
+    record: _Record, times: np.ndarray | None = None, trace: Trace | None = None
+) -> Narrative:
+    name, utterances = canonical_id(record.image_id), _utterances(record)
+    times = _times(record, utterances) if times is None else times
+    return Narrative(
+        image_id=name,
+        annotator_id=_annotator(record.annotator_id),
+        caption=record.caption
+        if record.caption and record.caption.strip()
+        else " ".join(utterances),
+        utterances=utterances,
+        starts=times[0],
+        ends=times[1],
+        trace=trace or traces.joined(record.traces or []),
+    )
+
+
+def _utterances(record: _Record) -> list[str]:
     timed, caption = record.timed_caption or [], record.caption or ""
     texts = [item.utterance for item in timed] or caption.split(maxsplit=MAX_UTTERANCES)
     if not any(map(str.strip, texts)):
         raise BadRecord("no caption", "the record has no words in `caption` or `timed_caption`.")
     if len(texts) > MAX_UTTERANCES:
         raise BadRecord("too many utterances", f"the limit is {MAX_UTTERANCES:,} to a caption.")
-    if not timed:
-        return texts, np.zeros((2, len(texts)), np.int32)
-    seconds = np.array([[item.start_time for item in timed], [item.end_time for item in timed]])
+    return texts
+
+
+def _times(record: _Record, texts: list[str]) -> np.ndarray:
+    """(2, U) int32: the utterances' starts and ends."""
+    if not record.timed_caption:
+        return np.zeros((2, len(texts)), np.int32)
+    seconds = _seconds(record.timed_caption)
     _check_pace(texts, seconds)
     times = traces.milliseconds(seconds, "timed caption")
     if (backwards := times[1] < times[0]).any():
@@ -152,7 +212,11 @@ def _speech(record: _Record) -> tuple[list[str], np.ndarray]:
             "utterance ends before it starts",
             f"`timed_caption[{first}]` runs from {seconds[0, first]:g} to {seconds[1, first]:g}.",
         )
-    return texts, times
+    return times
+
+
+def _seconds(timed: list[_Utterance]) -> np.ndarray:
+    return np.array([[item.start_time for item in timed], [item.end_time for item in timed]])
 
 
 def _check_pace(texts: list[str], seconds: np.ndarray) -> None:

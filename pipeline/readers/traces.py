@@ -6,12 +6,14 @@ import functools
 import math
 import operator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 
 from tracecap.errors import BadRecord
 from tracecap.pipeline.readers.records import convert
+from tracecap.store.lists import Lists
 
 MAX_POINTS = 100_000
 MAX_SECONDS = 1_200
@@ -87,6 +89,19 @@ def joined(segments: list[list[Point]]) -> Trace:
     return Trace(xy[0], xy[1], t)
 
 
+def unremarkable(points: Lists) -> list[Trace | None]:
+    """Rows of (P, 3) points, all at once. None for a row that `joined` might refuse or sort."""
+    columns, first = points.values.T, points.offsets[:-1]
+    xy, t = columns[:2].astype(np.float32, order="C"), _rounded(columns[2])
+    odd = np.append(False, t[1:] < t[:-1])
+    odd[first] = False
+    # The limits themselves count as odd, since these numbers are rounded.
+    odd |= (t <= 1000 * MIN_SECONDS) | (t >= 1000 * SURELY_SECONDS)
+    odd |= (np.abs(xy) >= _FAR_OUTSIDE).any(axis=0)
+    spans = zip(np.logical_or.reduceat(odd, first), pairwise(points.offsets.tolist()), strict=True)
+    return [None if any_odd else Trace(xy[0, a:b], xy[1, a:b], t[a:b]) for any_odd, (a, b) in spans]
+
+
 def milliseconds(seconds: np.ndarray, field: str) -> np.ndarray:
     """Times rounded to int32 milliseconds, once they are known to be within the limits."""
     for time in (seconds.max(), seconds.min()):
@@ -96,7 +111,7 @@ def milliseconds(seconds: np.ndarray, field: str) -> np.ndarray:
                 f"the {field} has a time of {time:g}, and the limits are {MIN_SECONDS} to "
                 f"{MAX_SECONDS:,}. Give seconds (not milliseconds) since the recording began.",
             )
-    return np.rint(seconds * 1000).astype(np.int32)
+    return _rounded(seconds)
 
 
 def in_milliseconds(field: str, latest: float) -> BadRecord:
@@ -105,6 +120,10 @@ def in_milliseconds(field: str, latest: float) -> BadRecord:
         f"the {field} runs to {latest:g}, at a pace that fits milliseconds and not seconds. "
         "Divide its times by 1000.",
     )
+
+
+def _rounded(seconds: np.ndarray) -> np.ndarray:
+    return np.rint(seconds * 1000).astype(np.int32)
 
 
 def _columns(points: list[Point]) -> np.ndarray:
