@@ -28,6 +28,12 @@ _conditions = options.stacked(
     click.option(
         "--checkpoint", type=click.Choice(["best", "last"]), help="[default: best, or else last]"
     ),
+    click.option(
+        "--instances",
+        type=PATH,
+        multiple=True,
+        help="COCO instances JSON, for attention correctness and CHAIR. Repeatable.",
+    ),
     options.decode,
 )
 
@@ -91,5 +97,10 @@ def conditions(flags: dict[str, Any]) -> Conditions:
     from tracecap.evaluation.results import Conditions
 
     return Conditions(
-        flags["split"], flags["tau"], flags["reverse"], flags["changes"], flags["checkpoint"]
+        flags["split"],
+        flags["tau"],
+        flags["reverse"],
+        flags["changes"],
+        flags["checkpoint"],
+        flags["instances"],
     )

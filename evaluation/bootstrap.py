@@ -2,7 +2,8 @@
 
 Whole groups (images) are resampled, since the narratives of one image are not independent. NaN
 marks an item on which the measure is undefined; it is left out. Fewer than two groups say nothing
-about the spread, so their bounds and p are NaN.
+about the spread, so their bounds and p are NaN. With weights, such as each caption's number of
+mentions, the mean is a ratio of two sums, and both are resampled.
 """
 
 from __future__ import annotations
@@ -28,9 +29,11 @@ class Difference:
     p: float
 
 
-def interval(values: np.ndarray, groups: Sequence[str]) -> tuple[float, float]:
+def interval(
+    values: np.ndarray, groups: Sequence[str], weights: np.ndarray | None = None
+) -> tuple[float, float]:
     """The 95% interval of the mean of `values`. `groups[i]` is the image of item i."""
-    return _bounds(_resampled_means(*_totals(values, groups)))
+    return _bounds(_resampled_means(*_totals(values, groups, weights)))
 
 
 def paired(a: np.ndarray, b: np.ndarray, groups: Sequence[str]) -> Difference:
@@ -43,14 +46,33 @@ def paired(a: np.ndarray, b: np.ndarray, groups: Sequence[str]) -> Difference:
     return Difference(mean, *_bounds(means), _p_value(means))
 
 
-def _totals(values: np.ndarray, groups: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def paired_weighted(
+    values: Sequence[np.ndarray], weights: Sequence[np.ndarray], groups: Sequence[str]
+) -> Difference:
+    """Compare two weighted means. An item counts for each run that gives it any weight."""
+    unused = weights[0] + weights[1] == 0
+    totals = [
+        _totals(np.where(unused, np.nan, np.nan_to_num(each)), groups, weight)
+        for each, weight in zip(values, weights, strict=True)
+    ]
+    with np.errstate(invalid="ignore"):  # a resample may hold no weight of one run
+        a, b = (float(sums.sum() / counts.sum()) for sums, counts in totals)
+        means = _resampled_means(*totals[1]) - _resampled_means(*totals[0])  # the same draws
+    means = means[~np.isnan(means)]
+    return Difference(b - a, *_bounds(means), _p_value(means))
+
+
+def _totals(
+    values: np.ndarray, groups: Sequence[str], weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Each group's sum and count, sorted by name so that the order of items does not matter."""
     if len(values) != len(groups):
         raise ValueError(f"{len(values)} values, but {len(groups)} group labels")
     values = np.asarray(values, dtype=float)
     defined = ~np.isnan(values)
     _, group = np.unique(np.asarray(groups)[defined], return_inverse=True)
-    return np.bincount(group, values[defined]), np.bincount(group)
+    weights = np.ones(len(group)) if weights is None else weights[defined]
+    return np.bincount(group, values[defined] * weights), np.bincount(group, weights)
 
 
 def _resampled_means(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Evaluating a run: each trace's caption against that trace's own narrative."""
+"""Evaluating a run: a caption for each trace, or for each image of a split without traces."""
 
 from __future__ import annotations
 
@@ -7,28 +7,32 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from tqdm import tqdm
 
+from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
+from tracecap.evaluation.attention import TeacherForced
 from tracecap.evaluation.bootstrap import interval
-from tracecap.evaluation.control import grounding, order_following
+from tracecap.evaluation.control import order_following
+from tracecap.evaluation.flaws import flaws
+from tracecap.evaluation.instances import read_instances
 from tracecap.evaluation.java import has_java
+from tracecap.evaluation.measures import CONTROL, Measure
 from tracecap.evaluation.metrics import Scores, score
-from tracecap.evaluation.results import CONTROL, Conditions, Result, finite
-from tracecap.evaluation.splits import open_split
+from tracecap.evaluation.objects import Objects, chair, describe
+from tracecap.evaluation.results import Conditions, Result, finite, item_of
+from tracecap.evaluation.splits import Split
 from tracecap.model.config import Config
 from tracecap.model.corpus import Corpus
 from tracecap.model.devices import Compute
-from tracecap.model.inference import each_batch, each_caption, references
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.inference import caption_groups, each_caption, references
 from tracecap.model.matching import features_for
 from tracecap.model.run import Run
 from tracecap.store.digests import digest_of, file_digest
 from tracecap.store.reader import Store
 from tracecap.store.tau import milliseconds
 
-VERSION = 1
+VERSION = 2
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +43,7 @@ class Evaluation:
     store: Store
     conditions: Conditions
     config: Config
-    corpus: Corpus
-    notes: list[str]
-    tau_ms: int
+    split: Split
     fingerprint: str
     """Of all that determines the result, so that none is computed twice."""
 
@@ -55,11 +57,21 @@ class Evaluation:
         )
         config = replace(config, data=replace(config.data, reverse=conditions.reverse))
         tau_ms = run.record.tau_ms if conditions.tau is None else milliseconds(conditions.tau)
-        corpus, notes = open_split(run, store, features, conditions.split, tau_ms)
-        data = store.manifest.inputs_of({"features": features.name})
+        split = Split(run, store, features, conditions.split, tau_ms)
+        targets = [split.has_targets(source) for source in ("trace", config.data.source)]
+        data = store.manifest.inputs_of({"features": features.name}), len(split.corpus), targets
         weights = file_digest(run.saved_checkpoint(conditions.checkpoint))
-        fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data)
-        return cls(run, store, conditions, config, corpus, notes, tau_ms, fingerprint)
+        truth = _truth_digests(conditions, split)
+        fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data, truth)
+        return cls(run, store, conditions, config, split, fingerprint)
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.split.corpus
+
+    @property
+    def tau_ms(self) -> int:
+        return self.split.tau_ms
 
     @property
     def folder(self) -> Path:
@@ -77,22 +89,7 @@ class Evaluation:
         if result := self.saved(meteor, spice):
             return result
         log.info(f"Evaluating {self.run.folder} on '{self.conditions.split}' of {self.store.root}.")
-        compute = Compute.local()
-        model = self.run.trained_model(self.conditions.checkpoint).to(compute.device)
-        found = each_caption(model, self.corpus, self.config, compute)
-        captions = [text for _, text in sorted(tqdm(found, "Captioning", len(self.corpus)))]
-        spoken = references(self.store, self.corpus, self.conditions.reverse)
-        keys = [f"{image}/{annotator}" for image, annotator in self.corpus.identities()]
-        log.info("Scoring.")
-        scores = score(
-            dict(zip(keys, captions, strict=True)),
-            {key: [text] for key, text in zip(keys, spoken, strict=True)},
-            meteor=meteor,
-            spice=spice,
-        )
-        control = [list(map(order_following, captions, spoken)), *self._grounding(model, compute)]
-        per_item = scores.per_item | dict(zip(CONTROL, 100 * np.array(control), strict=True))
-        result = Result(self._summary(scores, per_item), self._items(captions, spoken, per_item))
+        result = self._compute(meteor, spice)
         try:
             result.write(self.folder)
             log.info(f"The captions are in {self.folder / 'predictions.jsonl'}.")
@@ -100,26 +97,69 @@ class Evaluation:
             log.warning(f"The result is shown, but cannot be kept in {self.folder}: {error}")
         return result
 
-    @torch.inference_mode()
-    def _grounding(self, model: LoopCAG, compute: Compute) -> np.ndarray:
-        values = np.empty((2, len(self.corpus)))
-        for batch, members in each_batch(self.corpus, self.config, compute):
-            with compute.autocast():
-                attention = model(batch, attention=True).attention
-            values[:, members] = torch.stack(grounding(attention, batch)).cpu().numpy()
-        return values
+    @property
+    def _has_traces(self) -> bool:
+        return bool(self.corpus.narratives["windows"].any())
 
-    def _summary(self, scores: Scores, per_item: dict[str, np.ndarray]) -> dict[str, object]:
-        images = [image for image, _ in self.corpus.identities()]
+    def _compute(self, meteor: bool, spice: Path | None) -> Result:
+        compute, groups, notes = Compute.local(), caption_groups(self.corpus), self._caveats()
+        model = self.run.trained_model(self.conditions.checkpoint).to(compute.device)
+        forced = TeacherForced(model, self.split, self.config, compute)
+        objects = self._objects()
+        # Before the captions, which take longest, so that a bad mask is found early.
+        on_objects = forced.correctness(objects, groups) if objects else {}
+
+        firsts = self.corpus.subset(np.array([group[0] for group in groups]))
+        found = each_caption(model, firsts, self.config, compute)
+        captions = [text for _, text in sorted(tqdm(found, "Captioning", len(firsts)))]
+        spoken = references(self.store, self.corpus, self.conditions.reverse)
+        wanted = [[spoken[member] for member in group] for group in groups]
+        owners = [(image, n if self._has_traces else None) for image, n in firsts.identities()]
+        images = [image for image, _ in owners]
+
+        log.info("Scoring.")
+        keys = [image if n is None else f"{image}/{n}" for image, n in owners]
+        said = dict(zip(keys, captions, strict=True))
+        scores = score(said, dict(zip(keys, wanted, strict=True)), meteor=meteor, spice=spice)
+        measures = {name: Measure(values) for name, values in scores.per_item.items()}
+        measures |= self._control(forced, captions, spoken)
+        measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
+        if objects:
+            measures |= on_objects | chair(objects, images, captions, wanted)
+            notes += describe(objects, images, measures)
+        items = [
+            item_of(index, *owners[index], captions[index], wanted[index], measures)
+            for index in range(len(groups))
+        ]
+        return Result(self._summary(scores, measures, images, notes), items)
+
+    def _objects(self) -> Objects | None:
+        if not self.conditions.instances:
+            return None
+        images = {image for image, _ in self.corpus.identities()}
+        return Objects.of(read_instances(self.conditions.instances, images), _lexicon(self.split))
+
+    def _control(
+        self, forced: TeacherForced, captions: list[str], spoken: list[str]
+    ) -> dict[str, Measure]:
+        if not self._has_traces:
+            return dict.fromkeys(CONTROL, Measure.missing(len(captions), "the split has no traces"))
+        order = 100 * np.array(list(map(order_following, captions, spoken)))
+        needs = "no caption shares two content words with its reference"
+        return {CONTROL[0]: Measure(order, needs)} | forced.grounding()
+
+    def _summary(
+        self, scores: Scores, measures: dict[str, Measure], images: list[str], notes: list[str]
+    ) -> dict[str, object]:
         values, skipped, intervals = dict(scores.values), dict(scores.skipped), {}
-        for name, each in per_item.items():
-            if np.isnan(each).all():
-                values[name], skipped[name] = None, "no narrative has the words or trace for it"
+        for name, measure in measures.items():
+            values[name] = measure.mean
+            if values[name] is None:
+                skipped[name] = measure.needs
             else:
-                values[name] = float(np.nanmean(each))
-                intervals[name] = [*map(finite, interval(each, images))]
-        notes = scores.notes + self._caveats()
-        return replace(scores, values=values, skipped=skipped, notes=notes).to_json() | {
+                intervals[name] = [*map(finite, interval(measure.values, images, measure.weights))]
+        scores = replace(scores, values=values, skipped=skipped, notes=scores.notes + notes)
+        return scores.to_json() | {
             "intervals": intervals,
             "split": self.conditions.split,
             "tau": self.tau_ms / 1000,
@@ -130,23 +170,23 @@ class Evaluation:
         }
 
     def _caveats(self) -> list[str]:
-        notes, windows = list(self.notes), self.corpus.narratives["windows"]
-        if self.config.model.trace and (untraced := np.sum(windows == 0)):
+        notes, windows = self.split.caveats(), self.corpus.narratives["windows"]
+        if self.config.needs_trace and (untraced := np.sum(windows == 0)):
             notes.append(f"{untraced:,} narratives have no trace, which this model expects.")
         if self.config.model.trace and (cut := np.sum(windows > self.config.data.max_windows)):
             notes.append(f"{cut:,} traces are cut short by data.max_windows.")
         return notes
 
-    def _items(
-        self, captions: list[str], spoken: list[str], per_item: dict[str, np.ndarray]
-    ) -> list[dict[str, object]]:
-        return [
-            {
-                "image_id": image,
-                "annotator_id": annotator,
-                "caption": captions[i],
-                "reference": spoken[i],
-                "scores": {name: finite(values[i]) for name, values in per_item.items()},
-            }
-            for i, (image, annotator) in enumerate(self.corpus.identities())
-        ]
+
+def _lexicon(split: Split) -> Lexicon:
+    """The word list of the classifier behind the features, or else ours."""
+    text = split.store.lexicon_text(split.features)
+    return Lexicon.coco() if text is None else Lexicon.parse(text)
+
+
+def _truth_digests(conditions: Conditions, split: Split) -> list[str]:
+    try:
+        digests = sorted({file_digest(path) for path in conditions.instances})
+    except OSError as error:
+        raise TracecapError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    return [*digests, _lexicon(split).text] if digests else []

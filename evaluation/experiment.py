@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 
 from tracecap.errors import nearest
+from tracecap.evaluation.measures import MEASURES
 from tracecap.evaluation.metrics import METRICS
-from tracecap.evaluation.results import CONTROL
 
 Some = msgspec.Meta(min_length=1)
 
@@ -34,6 +34,8 @@ class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rows: Annotated[list[Row], Some]
     seeds: Annotated[list[int], Some] = msgspec.field(default_factory=lambda: [0])
     note: str = ""
+    headline: str = "CIDEr-D"
+    """The score that is shown by seed, and by which rows are compared."""
 
     def __post_init__(self) -> None:
         names = [row.name for row in self.rows]
@@ -48,7 +50,10 @@ class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     f"'{row.name}' shares the run {row.run} but not its `set`. To decode it "
                     "differently, put the `set` under `evaluate`"
                 )
-        for name in [*self.columns, *(name for row in self.rows for name in row.paper)]:
-            if name not in (*METRICS, *CONTROL):
-                hint = nearest(name, (*METRICS, *CONTROL))
+        published = (name for row in self.rows for name in row.paper)
+        for name in [*self.columns, *published, self.headline]:
+            if name not in (*METRICS, *MEASURES):
+                hint = nearest(name, (*METRICS, *MEASURES))
                 raise ValueError(f"'{name}' is not a score. {hint}".rstrip("."))
+        if self.headline.startswith(("BLEU", "METEOR")) and any(row.against for row in self.rows):
+            raise ValueError(f"{self.headline} is pooled over all captions, so it has no interval")

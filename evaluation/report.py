@@ -28,6 +28,15 @@ _MEANINGS = {
     "order-following": "Pairs of content words said in the trace's order. Chance is 50.",
     "grounding": "Content words whose most-attended region was pointed at.",
     "grounding-by-chance": "The same, for a region picked at random.",
+    "fragments": "Captions that end on a function word or are cut off. Lower is better.",
+    "repetition": "Captions that repeat a sentence or four words. Lower is better.",
+    "reference-fragments": "Fragments among the references.",
+    "reference-repetition": "Repetition among the references.",
+    "attention-correctness": "Attention inside the mask of the object that a reference names.",
+    "attention-correctness-uniform": "The same, if every region were attended to alike.",
+    "attention-correctness-targets": "The same, for the attention targets themselves.",
+    "CHAIRi": "Mentions of an object that is not there. Lower is better.",
+    "CHAIRs": "Captions with such a mention. Lower is better.",
 }
 
 
@@ -47,6 +56,7 @@ def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
         name=run.folder.resolve().name,
         version=__version__,
         scores=scores,
+        unit=result.unit,
         measures=_measures(scores),
         summary=_summary(run.record, scores["decode"]),
         settings=run.record.config.flat() | {f"decode.{k}": v for k, v in scores["decode"].items()},
@@ -82,11 +92,14 @@ def _measures(scores: dict[str, Any]) -> list[dict[str, Any]]:
 def _summary(record: Record, decode: dict[str, Any]) -> dict[str, str]:
     model, loss, train = record.config.model, record.config.loss, record.config.train
     search = f"beam of {decode['beam']}" if decode["beam"] > 1 else "greedy"
+    layers = f"{model.encoder_layers} + {model.decoder_layers} layers"
+    weights = {"guidance": loss.guidance, "contrastive": loss.contrastive, "penalty": loss.penalty}
     return {
         "Preset": record.preset,
-        "Model": f"width {model.width}, {model.encoder_layers} + {model.decoder_layers} layers",
+        "Model": f"width {model.width}, {'Up-Down LSTM' if model.family == 'lstm' else layers}",
         "Trace": f"trained at τ = {record.tau_ms / 1000:g} s" if model.trace else "not used",
-        "Loss weights": f"guidance {loss.guidance:g}, contrastive {loss.contrastive:g}",
+        "Loss weights": ", ".join(f"{name} {w:g}" for name, w in weights.items() if w)
+        or "words only",
         "Training": f"{train.steps:,} steps, batch {train.batch_size}, seed {train.seed}",
         "Features": record.features.name,
         "Decoding": f"sampled at {decode['temperature']:g}" if decode["temperature"] else search,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,9 @@ import msgspec
 import numpy as np
 
 from tracecap.errors import TracecapError
-from tracecap.evaluation.bootstrap import paired
+from tracecap.evaluation.bootstrap import Difference, paired, paired_weighted
+from tracecap.evaluation.measures import Measure
 from tracecap.store.atomic import write_bytes, write_json
-
-CONTROL = ("order-following", "grounding", "grounding-by-chance")
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Conditions:
     reverse: bool = False
     decode: Mapping[str, object] = field(default_factory=dict)
     checkpoint: str | None = None
+    instances: Sequence[Path] = ()
 
     def folder(self, run: Path) -> Path:
         parts = [self.split.replace("/", "_")]
@@ -35,6 +35,7 @@ class Conditions:
         parts += ["reversed"] if self.reverse else []
         parts += [f"{key.removeprefix('decode.')}{v}" for key, v in sorted(self.decode.items())]
         parts += [self.checkpoint] if self.checkpoint else []
+        parts += ["instances"] if self.instances else []
         return run / "evaluations" / "-".join(parts)
 
 
@@ -43,7 +44,7 @@ class Result:
     scores: dict[str, Any]
     """What `evaluate --json` prints."""
     items: list[dict[str, Any]]
-    """For each narrative: `image_id`, `annotator_id`, `caption`, `reference` and `scores`."""
+    """For each caption; see `item_of`."""
 
     def write(self, folder: Path) -> None:
         (folder / "scores.json").unlink(missing_ok=True)  # it vouches for the predictions
@@ -59,29 +60,60 @@ class Result:
         except (FileNotFoundError, ValueError):
             return None
 
-    def by_key(self) -> dict[tuple[str, int], dict[str, Any]]:
+    @property
+    def unit(self) -> str:
+        """What each caption was written for."""
+        return "image" if "references" in self.items[0] else "narrative"
+
+    def by_key(self) -> dict[tuple[str, int | None], dict[str, Any]]:
         return {(item["image_id"], item["annotator_id"]): item for item in self.items}
 
 
+def item_of(
+    index: int,
+    image: str,
+    annotator: int | None,
+    caption: str,
+    references: list[str],
+    measures: Mapping[str, Measure],
+) -> dict[str, Any]:
+    """A line of predictions.jsonl. A caption without an annotator is the whole image's."""
+    item: dict[str, Any] = {"image_id": image, "annotator_id": annotator, "caption": caption}
+    item |= {"references": references} if annotator is None else {"reference": references[0]}
+    item["scores"] = {name: finite(each.values[index]) for name, each in measures.items()}
+    weights = {name: each.weights for name, each in measures.items() if each.weights is not None}
+    return item | ({"mentions": {n: int(w[index]) for n, w in weights.items()}} if weights else {})
+
+
 def compare(a: Result, b: Result) -> dict[str, dict[str, float | None]]:
-    """For each measure that is a mean over narratives: b - a, with its 95% interval and p."""
-    first, second = a.by_key(), b.by_key()
-    if unshared := sorted(first.keys() ^ second.keys()):
+    """For each measure that is a mean over captions or mentions: b - a, its 95% interval and p."""
+    comparison = {}
+    for name in a.items[0]["scores"]:
+        if name in b.items[0]["scores"] and math.isfinite(
+            (change := difference([a], [b], name)).mean
+        ):
+            numbers = {"a": a.scores[name], "b": b.scores[name]} | vars(change)
+            comparison[name] = {key: finite(value) for key, value in numbers.items()}
+    return comparison
+
+
+def difference(a: Sequence[Result], b: Sequence[Result], name: str) -> Difference:
+    """Paired by caption. Several seeds are pooled: it covers the choice of images, not of seeds."""
+    keys = a[0].by_key().keys()
+    keyed = [[result.by_key() for result in results] for results in (a, b)]
+    if unshared := {key for side in keyed for items in side for key in items.keys() ^ keys}:
         raise TracecapError(
             f"The runs were evaluated on different narratives: {len(unshared):,} are in only one, "
-            f"such as image {unshared[0][0]}. Evaluate both on one store."
+            f"such as image {min(image for image, _ in unshared)}. Evaluate both on one split of "
+            "one store."
         )
-    images, comparison = [image for image, _ in first], {}
-    for name in a.items[0]["scores"].keys() & b.items[0]["scores"].keys():
-        values = [
-            np.array([s[key]["scores"][name] for key in first], float) for s in (first, second)
-        ]
-        if not np.isnan(values[0] + values[1]).all():
-            numbers = {"a": a.scores[name], "b": b.scores[name]} | vars(
-                paired(values[0], values[1], images)
-            )
-            comparison[name] = {key: finite(value) for key, value in numbers.items()}
-    return {name: comparison[name] for name in a.items[0]["scores"] if name in comparison}
+    sides = [[items[key] for items in side for key in keys] for side in keyed]
+    images = [item["image_id"] for item in sides[0]]
+    values = [np.array([item["scores"].get(name) for item in side], float) for side in sides]
+    if not all(name in side[0].get("mentions", ()) for side in sides):
+        return paired(values[0], values[1], images)
+    weights = [np.array([item["mentions"][name] for item in side]) for side in sides]
+    return paired_weighted(values, weights, images)
 
 
 def finite(value: float) -> float | None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
+
 from tracecap.errors import TracecapError
 from tracecap.model.corpus import Corpus
 from tracecap.model.matching import identify
@@ -12,33 +15,57 @@ from tracecap.store.reader import Store
 HOLDOUT = "holdout"
 
 
-def open_split(
-    run: Run, store: Store, features: FeatureSet, split: str, tau_ms: int
-) -> tuple[Corpus, list[str]]:
-    """The corpus, and what a reader of its scores should know."""
-    held_out = split == HOLDOUT and all(each.split != HOLDOUT for each in store.manifest.sources)
-    stored = "train" if held_out else split
-    corpus = Corpus.open(store, stored, features, tau_ms, run.vocabulary, targets=True)
-    if held_out:
-        return _held_out(run, store, features, corpus)
-    missing = len(store.catalog(split)) - len(corpus)
-    left_out = f"{missing:,} narratives are left out, as their images have no features."
-    return corpus, [left_out] if missing else []
+@dataclass(frozen=True)
+class Split:
+    run: Run
+    store: Store
+    features: FeatureSet
+    name: str
+    tau_ms: int
 
+    @cached_property
+    def corpus(self) -> Corpus:
+        """Without targets, which captioning does not need."""
+        return self._open(None)
 
-def _held_out(
-    run: Run, store: Store, features: FeatureSet, training: Corpus
-) -> tuple[Corpus, list[str]]:
-    share = run.record.config.data.holdout
-    _, corpus = training.hold_out(share)
-    if len(corpus) == 0:
-        raise TracecapError(
-            f"{run.folder} held out no image (data.holdout is {share:g}). Name a split of the "
-            "store with --split, or train with a larger data.holdout."
+    def has_targets(self, source: str) -> bool:
+        output = self.store.manifest.find("targets", source=source, features=self.features.name)
+        return output is not None and not self.store.manifest.is_stale(output)
+
+    def with_targets(self, source: str) -> Corpus:
+        """The same narratives in the same order, with targets if the store has them."""
+        return self._open(source) if self.has_targets(source) else self.corpus
+
+    def caveats(self) -> list[str]:
+        if not self._is_held_out:
+            missing = len(self.store.catalog(self.name)) - len(self.corpus)
+            left_out = f"{missing:,} narratives are left out, as their images have no features."
+            return [left_out] if missing else []
+        if identify(self.store, self.features, self._whole(None))[1] == self.run.record.data:
+            return []
+        return [
+            "The store's training split is not the one that the run was trained on, so the run may "
+            "have learnt from some of these images."
+        ]
+
+    @property
+    def _is_held_out(self) -> bool:
+        return self.name == HOLDOUT and all(s.split != HOLDOUT for s in self.store.manifest.sources)
+
+    def _whole(self, targets: str | None) -> Corpus:
+        split, vocabulary = "train" if self._is_held_out else self.name, self.run.vocabulary
+        return Corpus.open(
+            self.store, split, self.features, self.tau_ms, vocabulary, targets=targets
         )
-    if identify(store, features, training)[1] == run.record.data:
-        return corpus, []
-    return corpus, [
-        "The store's training split is not the one that the run was trained on, so the run may "
-        "have learnt from some of these images."
-    ]
+
+    def _open(self, targets: str | None) -> Corpus:
+        if not self._is_held_out:
+            return self._whole(targets)
+        share = self.run.record.config.data.holdout
+        _, corpus = self._whole(targets).hold_out(share)
+        if len(corpus) == 0:
+            raise TracecapError(
+                f"{self.run.folder} held out no image (data.holdout is {share:g}). Name a split of "
+                "the store with --split, or train with a larger data.holdout."
+            )
+        return corpus

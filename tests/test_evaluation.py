@@ -11,6 +11,9 @@ from made import as_json, stage, tracecap
 from models import batch_of, random_samples
 
 from tracecap.evaluation.control import grounding, order_following
+from tracecap.evaluation.experiment import Experiment, Row
+from tracecap.evaluation.flaws import is_fragment, repeats
+from tracecap.evaluation.tables import markdown
 from tracecap.model.preparation import Request, prepare
 from tracecap.model.run import Run
 
@@ -126,3 +129,64 @@ def test_holdout_is_the_images_that_training_left_out(run, store, tmp_path):
         "build-supervision", f"--annotations=holdout={made.write_narratives(tmp_path / 'h', [45])}"
     )
     assert as_json(*command)["items"] == 2
+
+
+@pytest.mark.parametrize(
+    ("caption", "fragment", "repetition"),
+    [
+        ("A dog with a stick next to it.", False, False),
+        ("There is a dog and a.", True, False),
+        ("There is a dog and", True, False),
+        ("There is a dog, a cat,.", True, False),
+        ("", True, False),
+        ("One two three four five six seven eight nine ten eleven twelve", True, False),
+        ("One two three four five six seven eight nine ten eleven.", False, False),
+        ("A dog. A cat. A dog", False, True),
+        ("A man on a horse and a man on a bike", False, True),
+        ("There is a dog. There is a cat.", False, False),
+    ],
+)
+def test_flaws(caption, fragment, repetition):
+    assert (is_fragment(caption, limit=12), repeats(caption)) == (fragment, repetition)
+
+
+def plain_captions(path, images):
+    keys = ((image, annotator) for image in images for annotator in range(3))
+    return made.write_lines(
+        path, ({"image_id": i, "caption": made.narrative(i, n)["caption"]} for i, n in keys)
+    )
+
+
+def test_plain_captions_are_scored_by_image(run, store, tmp_path):
+    references = plain_captions(tmp_path / "plain.jsonl", range(60, 70))
+    stage("build-supervision", f"--annotations=val={references}")
+    scores = as_json("evaluate", "--no-meteor", "--store=store", "--html=page.html")
+    assert scores["items"] == 10
+    for name in ("order-following", "grounding", "grounding-by-chance"):
+        assert (scores[name], scores["skipped"][name]) == (None, "the split has no traces")
+    assert scores["reference-fragments"] == 0
+    assert all(len(item["references"]) == 3 for item in predictions(run / "evaluations/val"))
+    files = ["--predictions", run / "evaluations/val/predictions.jsonl", "--references", references]
+    assert as_json("score", *files, "--no-meteor")["CIDEr-D"] == pytest.approx(scores["CIDEr-D"])
+    assert "images of <b>val</b>" in (tmp_path / "page.html").read_text()
+    assert as_json("compare", "run", "run", "--store=store")["fragments"]["mean"] == 0
+
+    rows = [Row("old", "run", paper={"BLEU-1": 7.5}), Row("new", "run", against="old")]
+    columns = ["BLEU-1", "grounding", "CHAIRi"]
+    experiment = Experiment("Plain", "table.md", columns, rows, headline="repetition")
+    table = markdown(experiment, [[run / "evaluations/val"]] * 2)
+    assert f"| new | {scores['BLEU-1']:.1f} | – | – | +0.0 (+0.0 to +0.0) on old | – |" in table
+    assert "on 10 images of `val`" in table
+    assert "A dash under grounding: the split has no traces." in table
+    assert "A dash under CHAIRi: it needs `instances`." in table
+
+
+def test_a_store_without_targets_can_be_evaluated(run, store):
+    command = ("evaluate", "--no-meteor", "--store=store")
+    whole = as_json(*command)
+    manifest = json.loads((store / "manifest.json").read_text())
+    manifest["outputs"] = [each for each in manifest["outputs"] if each["stage"] != "targets"]
+    (store / "manifest.json").write_text(json.dumps(manifest))
+    scores = as_json(*command)
+    assert scores["CIDEr-D"] == whole["CIDEr-D"]
+    assert "no trace targets" in scores["skipped"]["grounding"]
