@@ -59,9 +59,9 @@ def _narratives(collages: Sequence[Collage], narrators: int, random: Random) -> 
 
 
 def _write_unseen(folder: Path, collage: Collage, random: Random) -> None:
-    """A picture outside the store, and two traces over it without their words."""
+    """A picture outside the store, and two traces over it without their words. One lingers."""
     write_bytes(folder / PICTURE, as_jpeg(collage))
     route = random.sample(collage.tiles, len(collage.tiles))
-    for name, tiles in zip(TRACES, (route, route[:0:-1]), strict=True):
-        record = narrate(collage.image_id, 0, tiles, random)
+    for name, tiles, pace_ms in zip(TRACES, (route, route[:0:-1]), (1300, 2800), strict=True):
+        record = narrate(collage.image_id, 0, tiles, random, pace_ms)
         write_bytes(folder / name, msgspec.json.encode(record["traces"]) + b"\n")

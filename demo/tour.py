@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+import shutil
+import sys
 import textwrap
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,15 +13,15 @@ import click
 import numpy as np
 from PIL import Image
 
-from tracecap.api.captioner import Captioner
+from tracecap import load
 from tracecap.demo import project, recipe
 from tracecap.demo.order import OrderRate, measure_order
 from tracecap.evaluation.evaluate import Evaluation
 from tracecap.evaluation.figures import draw_captions
 from tracecap.evaluation.results import Conditions
 from tracecap.evaluation.validation import cider
-from tracecap.model.config import preset
 from tracecap.model.preparation import Request
+from tracecap.model.presets import preset
 from tracecap.model.trainer import train
 from tracecap.pipeline.clusters import Workers
 from tracecap.pipeline.extraction import extract_features
@@ -45,7 +47,8 @@ def _make_data(folder: Path) -> None:
     _heading(
         f"1. Make {project.TRAIN_COLLAGES} collages to train on and {project.VAL_COLLAGES} to test "
         "on, from four photographs in scikit-image (see CREDITS.txt). A simulated narrator names "
-        "some of the objects in each, in a random order, and circles them with the pointer."
+        "some of the objects in each, in a random order, and points at them, saying more where the "
+        "pointer lingers."
     )
     project.write_data(folder)
     if not (settings := folder / "tracecap.yaml").exists():  # once there, it is the user's to edit
@@ -83,13 +86,12 @@ def _evaluate(folder: Path) -> OrderRate:
 
 def _caption(folder: Path) -> None:
     _heading("6. Caption one new picture along two traces.")
-    captioner, panels = Captioner(folder / recipe.RUN), []
+    captioner, panels = load(folder / recipe.RUN), []
     regions = captioner.regions(folder / project.PICTURE)
     for name in project.TRACES:
         _show("caption", project.PICTURE, f"--trace {name}")
         trace = read_trace(folder / name)
-        windows = captioner.windows(trace)
-        caption = captioner.caption(regions, windows)
+        caption = captioner.caption(regions, folder / name)
         click.echo(caption.text)
         panels.append((np.column_stack([trace.x, trace.y, trace.t]), caption))
     # Drawn aside, so that a figure that has not changed is not written again.
@@ -111,6 +113,18 @@ def _conclude(folder: Path, order: OrderRate) -> None:
     )
     click.echo(f"\nThe two traces and their captions are drawn in {folder / FIGURE}.")
     click.echo(f"{folder / 'tracecap.yaml'} holds the settings, to go on from here.")
+    _heading("Now draw on the collages yourself, in your browser:")
+    click.secho(f"$ {studio_command(folder)}", fg="cyan")
+
+
+def studio_command(folder: Path) -> str:
+    """It works in any folder, and after `make demo`, which leaves `tracecap` off the PATH."""
+    script, found = Path(sys.executable).with_name("tracecap"), shutil.which("tracecap")
+    program = [sys.executable, "-m", "tracecap.cli"]
+    if script.is_file():
+        program = ["tracecap" if found and script.samefile(found) else str(script)]
+    run, store = (str(folder.absolute() / name) for name in (recipe.RUN, recipe.STORE))
+    return shlex.join([*program, "studio", "--run", run, "--store", store])
 
 
 def _heading(text: str) -> None:

@@ -4,6 +4,7 @@ import io
 import json
 import shlex
 from collections import Counter
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -18,8 +19,9 @@ from tracecap.demo import project, recipe
 from tracecap.demo.collages import CELL, HEIGHT, PHOTOGRAPHS, WIDTH, as_jpeg, make_collages
 from tracecap.demo.narration import narrate, random_route
 from tracecap.demo.order import measure_order, objects_named
+from tracecap.demo.tour import studio_command
 from tracecap.errors import TracecapError
-from tracecap.model.config import preset
+from tracecap.model.presets import preset
 from tracecap.pipeline.readers.narratives import parse_narrative, read_trace
 
 
@@ -54,6 +56,16 @@ def test_the_pointer_is_on_each_object_while_it_is_named():
         assert (narrative.image_id, narrative.annotator_id) == (collage.image_id, 7)
         assert objects_named(narrative.caption) == [tile.name for tile in route]
         assert pointed == [{tile.name} for tile in route]
+
+
+@pytest.mark.parametrize(
+    ("pace_ms", "said"),
+    [(400, "A cat."), (1300, "Here is a cat."), (3000, "Here is a cat with green eyes.")],
+)
+def test_a_narrator_who_lingers_says_more(pace_ms, said):
+    [collage] = make_collages(1, Random(0))
+    route = [tile for tile in collage.tiles if tile.name == "cat"]
+    assert narrate(collage.image_id, 0, route, Random(0), pace_ms)["caption"] == said
 
 
 def test_no_two_collages_share_an_arrangement():
@@ -157,6 +169,17 @@ def test_what_the_reader_is_shown_means_what_the_demo_runs(tmp_path, monkeypatch
     assert request.config == preset(recipe.PRESET).changed(recipe.CHANGES)
     assert (str(request.store), str(request.folder)) == (recipe.STORE, recipe.RUN)
     assert flags(recipe.EVALUATE)["meteor"] is False
+
+
+@pytest.mark.parametrize("on_path", [True, False])
+def test_the_last_command_starts_this_environments_studio(tmp_path, monkeypatch, on_path):
+    (script := tmp_path / "tracecap").touch(0o755)
+    monkeypatch.setattr("sys.executable", str(tmp_path / "python"))
+    monkeypatch.setenv("PATH", str(tmp_path if on_path else tmp_path / "elsewhere"))
+    program, *arguments = shlex.split(studio_command(Path("my demo")))
+    run, store = (str(tmp_path / "my demo" / name) for name in ("run", "store"))
+    assert program == ("tracecap" if on_path else str(script))
+    assert arguments == ["studio", "--run", run, "--store", store]
 
 
 @pytest.mark.parametrize("name", [".", "new/deeper"])
