@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from tracecap import Caption, Captioner, Regions
@@ -14,6 +15,7 @@ from tracecap.errors import TracecapError
 from tracecap.evaluation.stretches import stretches
 from tracecap.model.vocabulary import detokenize, is_content
 from tracecap.store.tau import milliseconds
+from tracecap.studio.colouring import point_sentences
 from tracecap.studio.guards import Refused
 
 MAX_BYTES = 2 << 20
@@ -69,7 +71,7 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> dict[s
     """All that the page shows of a caption. The model reads the very trace that can be saved."""
     tau_ms = milliseconds(captioner.tau if drawing.tau is None else drawing.tau)
     traces = paced(drawing.traces, tau_ms, milliseconds(captioner.tau))
-    windows = _window_count(captioner, traces)
+    windows = _point_windows(captioner, traces)
     caption = captioner.caption(regions, traces if windows else None)
     spelt = spellings([word.text for word in caption.words])
     words = [
@@ -83,7 +85,7 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> dict[s
     ]
     return {
         "words": words,
-        "stretches": stretches(caption, windows).tolist(),
+        "sentences": windows and point_sentences(windows, stretches(caption, _count(windows))),
         "record": {
             "caption": caption.text,
             "timed_caption": _timed(caption, spelt, captioner.tau) if windows else [],
@@ -99,20 +101,24 @@ def spellings(tokens: list[str]) -> list[str]:
     return [detokenize(tokens[:1]), *later] if tokens else []
 
 
-def _window_count(captioner: Captioner, traces: Traces) -> int:
-    """Checked here, so that a refusal speaks of the page and not of flags."""
+def _point_windows(captioner: Captioner, traces: Traces) -> list[np.ndarray]:
+    """The window of each point. Checked here, so that a refusal speaks of the page, not flags."""
     if not (traces and captioner.reads_trace):
         if captioner.needs_trace:
             raise TracecapError("This run follows a trace. Draw on the picture first.")
-        return 0
-    last_ms = round(1000 * max(point["t"] for stroke in traces for point in stroke))
-    count, most = last_ms // milliseconds(captioner.tau) + 1, captioner.config.data.max_windows
-    if count > most:
+        return []
+    tau_ms, most = milliseconds(captioner.tau), captioner.config.data.max_windows
+    strokes = [np.array([round(1000 * p["t"]) // tau_ms for p in stroke]) for stroke in traces]
+    if (count := _count(strokes)) > most:
         raise TracecapError(
             f"The drawing makes {count:,} windows, and this run reads up to {most:,}. "
             "Undo a stroke, or raise τ."
         )
-    return count
+    return strokes
+
+
+def _count(strokes: list[np.ndarray]) -> int:
+    return 1 + max(int(windows.max()) for windows in strokes)
 
 
 def _timed(caption: Caption, spelt: list[str], tau: float) -> list[dict[str, Any]]:

@@ -9,7 +9,6 @@ import numpy as np
 from tracecap import Captioner
 from tracecap.store.inspection import Inspection, inspect
 from tracecap.store.tau import milliseconds
-from tracecap.studio.drawing import spellings
 from tracecap.studio.guards import Refused
 from tracecap.studio.library import Library
 
@@ -23,14 +22,14 @@ def replay(
     store, features = library.store, library.features
     has_tau = store.manifest.find("windows", tau_ms=milliseconds(captioner.tau))
     found = inspect(store, image, annotator, captioner.tau if has_tau else None, features.name)
-    row, by_class = found.row, "token_target" in found.row
+    row = found.row
     return {
         "annotator": row["annotator_id"],
         "annotators": annotators,
         "boxes": _rounded(found.boxes),
         "grid": features.extractor["detector"] == "grid",
-        "source": "gradcam" if by_class else "trace",
-        "words": _tokens(found) if by_class else _utterances(found),
+        "source": "gradcam" if found.is_gradcam else "trace",
+        "words": _words(found),
         "x": _rounded(row["x"]),
         "y": _rounded(row["y"]),
         "t": row["t"].tolist(),
@@ -41,30 +40,18 @@ def replay(
     }
 
 
-def _utterances(found: Inspection) -> list[dict[str, Any]]:
-    """A trace gives each utterance a target."""
-    pairs = enumerate(zip(found.row["utterances"], found.scores, strict=True))
-    return [_word(found, u, f" {text}", scores) for u, (text, scores) in pairs]
-
-
-def _tokens(found: Inspection) -> list[dict[str, Any]]:
-    """Grad-CAM gives one to each token that names a class."""
-    row = found.row
-    maps = np.frombuffer(row["scores"] or b"", "<f2").reshape(-1, len(found.boxes))
-    columns = zip(
-        row["token_utterance"], spellings(row["tokens"]), row["token_target"], strict=True
-    )
-    return [_word(found, u, text, maps[k] if k >= 0 else None) for u, text, k in columns]
-
-
-def _word(found: Inspection, u: int, text: str, target: np.ndarray | None) -> dict[str, Any]:
-    return {
-        "text": text,
-        "sentence": int(found.row["utterance_sentence"][u]),
-        "start": int(found.row["starts"][u]),
-        "end": int(found.row["ends"][u]),
-        "weights": None if target is None or np.isnan(target).any() else _rounded(target),
-    }
+def _words(found: Inspection) -> list[dict[str, Any]]:
+    columns = (found.row[name] for name in ("utterances", "utterance_sentence", "starts", "ends"))
+    return [
+        {
+            "text": f" {text}",
+            "sentence": int(sentence),
+            "start": int(start),
+            "end": int(end),
+            "weights": None if np.isnan(target).any() else _rounded(target),
+        }
+        for text, sentence, start, end, target in zip(*columns, found.scores, strict=True)
+    ]
 
 
 def _rounded(values: np.ndarray) -> list[Any]:

@@ -1,4 +1,4 @@
-// A small picture for each content word, of where it looked.
+// Small pictures of where the content words looked.
 
 import { coloured } from "./colours.js";
 import { html } from "./dom.js";
@@ -7,15 +7,32 @@ import { bare, ranked } from "./light.js";
 
 const SIDE = 192;
 
-export function closeUp(word, image, boxes, grid) {
+/** [figure, its first word's number] pairs. A sentence's words share the figure of a region. */
+export function closeUps(words, image, boxes, grid) {
+  const groups = new Map();
+  words.forEach((word, n) => {
+    if (!word.content) return;
+    const key = grid ? n : `${word.sentence} ${ranked(word.weights, boxes)[0]}`;
+    if (!groups.has(key)) groups.set(key, { n, texts: new Set() });
+    groups.get(key).texts.add(bare(word));
+  });
+  return [...groups.values()].map(({ n, texts }) => {
+    const label = html("figcaption", {}, [...texts].join(", "));
+    const figure = html("figure", {}, canvasOf(words[n], image, boxes, grid), label);
+    return [coloured(figure, words[n].sentence), n];
+  });
+}
+
+function canvasOf(word, image, boxes, grid) {
   const canvas = html("canvas", { width: SIDE, height: SIDE });
   const context = canvas.getContext("2d");
   if (grid) {
     for (const layer of [image, heatMap(word.weights)]) context.drawImage(layer, 0, 0, SIDE, SIDE);
   } else {
-    context.drawImage(image, ...squareAround(boxes[ranked(word.weights, boxes)[0]], image), 0, 0, SIDE, SIDE);
+    const [best] = ranked(word.weights, boxes);
+    context.drawImage(image, ...squareAround(boxes[best], image), 0, 0, SIDE, SIDE);
   }
-  return coloured(html("figure", {}, canvas, html("figcaption", {}, bare(word))), word.sentence);
+  return canvas;
 }
 
 /** Left, top, width and height in pixels, within the image. */

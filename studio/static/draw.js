@@ -1,6 +1,6 @@
 // The view in which one draws, and the caption follows.
 
-import { closeUp } from "./closeups.js";
+import { closeUps } from "./closeups.js";
 import { $ } from "./dom.js";
 import { saveRecord } from "./files.js";
 import { drawInk } from "./ink.js";
@@ -12,7 +12,6 @@ import { showBoxes } from "./stage.js";
 import { tracesOf } from "./timeline.js";
 import { Words } from "./words.js";
 
-const RUN_TAU_MS = Math.round(1000 * about.tau);
 const SLIDER_REST = 60; // milliseconds
 
 let active = false;
@@ -80,15 +79,12 @@ async function recaption() {
   }
   if (!current()) return;
   reply = answer;
-  drawn.forEach((stroke, s) => stroke.points.forEach((point, p) => (point.sentence = sentenceAt(s, p))));
+  drawn.forEach(({ points }, s) =>
+    points.forEach((at, p) => (at.sentence = reply?.sentences[s][p])),
+  );
   show();
   $("caption").ariaBusy = false;
   $("save").disabled = !(reply && drawn.length);
-}
-
-/** The record's times are those that the model read, at the run's own τ. */
-function sentenceAt(stroke, point) {
-  return reply?.stretches[Math.floor(Math.round(1000 * reply.record.traces[stroke][point].t) / RUN_TAU_MS)];
 }
 
 function ink(unfinished) {
@@ -100,20 +96,21 @@ function show() {
   ink();
   words.show(said, { numbered: strokes.length > 0 });
   $("hint").textContent = hint(said);
-  const figures = said.flatMap((word, n) =>
-    word.content && picture.image ? [words.bind(closeUp(word, picture.image, boxes, about.grid), n)] : [],
-  );
-  $("closeups").replaceChildren(...figures);
+  const figures = picture?.image ? closeUps(said, picture.image, boxes, about.grid) : [];
+  $("closeups").replaceChildren(...figures.map(([figure, n]) => words.bind(figure, n)));
 }
 
 function hint(said) {
-  if (!picture) return about.readsTrace ? "Open a photograph and draw on it. The caption follows your trace." : "Open a photograph to read its caption.";
-  const lacking = picture.image ? "" : "The store has no photograph of this image, so the boxes show its regions. ";
-  if (said.length === 0) {
-    return lacking + (about.needsTrace ? "Circle things in the order that you want them described. Linger where you want more said." : "");
-  }
-  const steer = about.readsTrace && strokes.length === 0 ? " Draw on the picture to steer the caption." : "";
-  return `${lacking}Point at a word to see where the model looked.${steer}`;
+  if (!picture)
+    return `Open a photograph ${about.readsTrace ? "and draw on it" : "to caption it"}.`;
+  const hints = [
+    !picture.image && "The store has no photograph of this image, so the boxes show its regions.",
+    said.length > 0 && "Point at a word to see where it looked.",
+    about.readsTrace &&
+      strokes.length === 0 &&
+      "Circle things in the order that you want them described. Linger where you want more said.",
+  ];
+  return hints.filter(Boolean).join(" ");
 }
 
 // The slider counts eighths of the run's τ, so that the run's own is always one of its stops.
@@ -124,7 +121,8 @@ function showTau() {
 }
 
 let resting = null;
-Object.assign($("tau"), { min: RUN_TAU_MS / 4000, max: (3 * RUN_TAU_MS) / 1000, step: RUN_TAU_MS / 8000, value: about.tau });
+const eighths = (count) => (count * Math.round(1000 * about.tau)) / 8000;
+Object.assign($("tau"), { min: eighths(2), max: eighths(24), step: eighths(1), value: eighths(8) });
 $("tau").oninput = () => {
   showTau();
   if (strokes.length === 0) return;

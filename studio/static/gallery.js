@@ -33,13 +33,25 @@ export function markChosen(key) {
 async function turnTo(start, onPick) {
   const current = nextTurn();
   try {
-    const { total, size, images } = await get("images", { search: $("search").value, split: $("split").value, start });
+    const { total, size, images } = await get("images", {
+      search: $("search").value,
+      split: $("split").value,
+      start,
+    });
     if (!current()) return images;
-    const [first, last, all] = [start + 1, start + images.length, total].map((n) => n.toLocaleString("en"));
+    const [first, last, all] = [start + 1, start + images.length, total].map((n) =>
+      n.toLocaleString("en"),
+    );
     $("count").textContent = total ? `${first}–${last} of ${all}` : "No image has such an id";
     $("tiles").replaceChildren(...images.map((image) => tileOf(image, onPick)));
-    Object.assign($("earlier"), { disabled: start === 0, onclick: () => turnTo(start - size, onPick) });
-    Object.assign($("later"), { disabled: start + size >= total, onclick: () => turnTo(start + size, onPick) });
+    Object.assign($("earlier"), {
+      disabled: start === 0,
+      onclick: () => turnTo(start - size, onPick),
+    });
+    Object.assign($("later"), {
+      disabled: start + size >= total,
+      onclick: () => turnTo(start + size, onPick),
+    });
     markChosen(chosen);
     return images;
   } catch (error) {
@@ -51,8 +63,15 @@ async function turnTo(start, onPick) {
 function tileOf(image, onPick) {
   const key = storedKey(image.id);
   const src = url("picture", { picture: key, thumbnail: true });
-  const face = image.sketch ? sketchOf(image.sketch) : html("img", { src, alt: "", draggable: false });
-  const tile = html("button", { class: "tile", value: key, title: image.id }, face, html("span", {}, image.id));
+  const face = image.sketch
+    ? sketchOf(image.sketch)
+    : html("img", { src, alt: "", draggable: false });
+  const tile = html(
+    "button",
+    { class: "tile", value: key, title: image.id },
+    face,
+    html("span", {}, image.id),
+  );
   tile.onclick = () => onPick(image);
   return tile;
 }

@@ -4,7 +4,13 @@ import { html } from "./dom.js";
 
 const SIDE = 112;
 // Red, green, blue and opacity, from no weight to the largest. The picture shows where it is warm.
-const RAMP = [[8, 10, 28, 190], [84, 24, 112, 150], [222, 78, 64, 115], [255, 190, 60, 95], [255, 250, 190, 70]];
+const RAMP = [
+  [8, 10, 28, 190],
+  [84, 24, 112, 150],
+  [222, 78, 64, 115],
+  [255, 190, 60, 95],
+  [255, 250, 190, 70],
+];
 
 export function heatMap(weights) {
   const cells = Math.round(Math.sqrt(weights.length));

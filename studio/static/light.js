@@ -11,7 +11,9 @@ export function light(word, boxes, grid) {
   if (!word?.weights?.some(Boolean)) return $("light").replaceChildren();
   if (grid) return $("light").replaceChildren(heatMap(word.weights));
   const [best, ...others] = ranked(word.weights, boxes);
-  const close = others.filter((n) => word.weights[n] >= word.weights[best] / 3).slice(0, RUNNERS_UP);
+  const close = others
+    .filter((n) => word.weights[n] >= word.weights[best] / 3)
+    .slice(0, RUNNERS_UP);
   const text = `${bare(word)} · ${Math.round(100 * word.weights[best])}%`;
   const box = html("div", { class: "box best" }, html("span", {}, text));
   box.classList.toggle("far-right", boxes[best][0] > 0.6); // so that its label stays in the picture

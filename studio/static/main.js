@@ -19,7 +19,8 @@ let picture = null;
 function switchTo(name) {
   VIEWS[view].leave();
   view = name;
-  for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== view;
+  for (const part of document.querySelectorAll("[data-view]"))
+    part.hidden = part.dataset.view !== view;
   for (const each in VIEWS) $(`to-${each}`).ariaPressed = each === view;
   dismiss();
   VIEWS[view].enter(picture);

@@ -5,7 +5,6 @@ import { $ } from "./dom.js";
 export function complain(message) {
   $("problem").hidden = !message;
   $("problem-text").textContent = message;
-  if (message) $("problem").scrollIntoView({ block: "nearest" });
 }
 
 export const dismiss = () => complain("");

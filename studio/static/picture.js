@@ -17,9 +17,12 @@ export class Picture {
   static async upload(file) {
     if (about.noUploads) throw new Error(about.noUploads);
     if (file.size > about.upload.bytes) throw new Error(about.upload.tooLarge);
-    await file.slice(0, 1).arrayBuffer().catch(() => {
-      throw new Error("It is a folder, or cannot be read.");
-    });
+    await file
+      .slice(0, 1)
+      .arrayBuffer()
+      .catch(() => {
+        throw new Error("It is a folder, or cannot be read.");
+      });
     const { picture: key } = await post("picture", file);
     const id = file.name.replace(/(.)\.[^.]*$/, "$1");
     return new Picture({ key, id, name: file.name, file, image: await loaded(key) });
@@ -34,7 +37,10 @@ export class Picture {
 
   /** The slow step, asked for once. */
   boxes() {
-    this.#boxes ??= during("Finding regions…", this.#held(() => get("regions", { picture: this.key })))
+    this.#boxes ??= during(
+      "Finding regions…",
+      this.#held(() => get("regions", { picture: this.key })),
+    )
       .then((reply) => reply.boxes)
       .catch((error) => {
         this.#boxes = null;

@@ -50,7 +50,8 @@ export class Player {
     $("time").value = this.time = time;
     const [now, all] = [time, this.length].map((each) => (each / 1000).toFixed(1));
     // Padded with the width of a digit, so that the slider beside it keeps its length.
-    $("clock").textContent = $("time").ariaValueText = `${now.padStart(all.length, "\u2007")} / ${all} s`;
+    $("clock").textContent = $("time").ariaValueText =
+      `${now.padStart(all.length, "\u2007")} / ${all} s`;
     this.onTime(time);
   }
 }

@@ -4,7 +4,6 @@ import { coloured } from "./colours.js";
 import { $, html, placed } from "./dom.js";
 import { drawInk } from "./ink.js";
 import { bare, light } from "./light.js";
-import { complain } from "./messages.js";
 import { Player } from "./player.js";
 import { get, turns } from "./server.js";
 import { showBoxes } from "./stage.js";
@@ -27,7 +26,9 @@ export function enter(shown) {
   $("annotator").hidden = true;
   show(null, "");
   if (picture && !picture.file) load({});
-  else $("replay-hint").textContent = "Pick one of the store's images to see what the trainer is given.";
+  else
+    $("replay-hint").textContent =
+      "Pick one of the store's images to see what the trainer is given.";
 }
 
 export function leave() {
@@ -46,7 +47,7 @@ async function load(which) {
     Object.assign($("annotator"), { value: found.annotator, hidden: false });
     show(found, found.t.length ? "Play it, or point at a word." : "This caption has no trace.");
   } catch (error) {
-    if (current()) error.status === 404 ? show(null, error.message) : complain(error.message);
+    if (current()) show(null, error.message);
   }
 }
 
@@ -61,7 +62,9 @@ function show(found, hint) {
   const length = traced ? Math.max(found.t.at(-1), ...found.words.map((word) => word.end)) + 1 : 0;
   player.reset(length);
   const blocks = (found?.windowSentences ?? []).map((sentence, n) => {
-    const [from, to] = [n, n + 1].map((edge) => Math.min((found.t[0] + edge * found.tau) / length, 1));
+    const [from, to] = [n, n + 1].map((edge) =>
+      Math.min((found.t[0] + edge * found.tau) / length, 1),
+    );
     return coloured(placed(html("i"), [from, 0, to, 1]), sentence);
   });
   $("windows").replaceChildren(...blocks);
@@ -69,7 +72,11 @@ function show(found, hint) {
 }
 
 function showMoment(time) {
-  if (!narrative) return drawInk([]), light(null);
+  if (!narrative) {
+    drawInk([]);
+    light(null);
+    return;
+  }
   const { t, tau, windows } = narrative;
   // Of utterances that overlap, the one that started last, as in the store's alignment.
   const spoken = narrative.words.findLastIndex(({ start, end }) => start <= time && time < end);
@@ -90,12 +97,15 @@ function showTarget(word) {
   if (word === lit) return;
   lit = word;
   light(word, narrative.boxes, narrative.grid);
-  const what = narrative.source === "gradcam"
-    ? "the Grad-CAM map of the class that it names"
-    : "the share of its trace points inside each region";
-  $("target-text").textContent = !word
-    ? `For a word, ${what}.`
-    : word.weights?.some(Boolean) ? `For “${bare(word)}”, ${what}.` : `“${bare(word)}” has none.`;
+  const what =
+    narrative.source === "gradcam"
+      ? "the Grad-CAM map of the class that it names"
+      : "the share of its trace points inside each region";
+  let text = `For ${word ? `“${bare(word)}”` : "a word"}, ${what}.`;
+  if (word && !word.weights) text = `“${bare(word)}” has none.`;
+  else if (word && !word.weights.some(Boolean))
+    text = `At “${bare(word)}”, the trace is in no region.`;
+  $("target-text").textContent = text;
 }
 
 function linesUntil(time) {

@@ -5,7 +5,10 @@ import { $, svg } from "./dom.js";
 const UNKNOWN_RATIO = 4 / 3; // a store keeps boxes as shares, and not the image's size
 
 export function showPicture({ image, name }) {
-  $("stage").style.setProperty("--ratio", image ? image.naturalWidth / image.naturalHeight : UNKNOWN_RATIO);
+  $("stage").style.setProperty(
+    "--ratio",
+    image ? image.naturalWidth / image.naturalHeight : UNKNOWN_RATIO,
+  );
   $("ground").replaceChildren(image ?? sketchOf([]));
   $("welcome").hidden = true;
   $("frame").hidden = false;
@@ -17,6 +20,12 @@ export function showBoxes({ image }, boxes) {
 }
 
 export function sketchOf(boxes) {
-  const rectangles = boxes.map(([x, y, x2, y2]) => svg("rect", { x, y, width: x2 - x, height: y2 - y }));
-  return svg("svg", { class: "sketch", viewBox: "0 0 1 1", preserveAspectRatio: "none" }, ...rectangles);
+  const rectangles = boxes.map(([x, y, x2, y2]) =>
+    svg("rect", { x, y, width: x2 - x, height: y2 - y }),
+  );
+  return svg(
+    "svg",
+    { class: "sketch", viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+    ...rectangles,
+  );
 }

@@ -43,7 +43,8 @@ export class Words {
 
   /** Let `element` stand for word `n`. */
   bind(element, n) {
-    element.onpointerenter = (event) => event.pointerType !== "touch" && this.#point(n, this.#pinned);
+    element.onpointerenter = (event) =>
+      event.pointerType !== "touch" && this.#point(n, this.#pinned);
     element.onpointerleave = () => this.#point(null, this.#pinned);
     element.onclick = () => this.#point(this.#passing, this.#pinned === n ? null : n);
     return element;
@@ -57,7 +58,8 @@ export class Words {
     };
     span.onblur = () => this.#passing === n && this.#point(null, this.#pinned);
     span.onkeydown = (event) => {
-      if (event.key in STEPS) this.spans[Math.min(Math.max(n + STEPS[event.key], 0), this.spans.length - 1)].focus();
+      if (event.key in STEPS)
+        this.spans[Math.min(Math.max(n + STEPS[event.key], 0), this.spans.length - 1)].focus();
       else if (event.key === "Enter" || event.key === " ") span.click();
       else if (event.key === "Escape") this.release();
       else return;
