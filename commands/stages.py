@@ -73,7 +73,11 @@ def import_features(store: Path, **flags: Any) -> None:
 @options.store
 @annotations
 @click.option("--tau", default=0.4, help="The length of a trace window, in seconds.")
-@click.option("--source", type=click.Choice(["trace"]), default="trace", help="Of the targets.")
+@click.option(
+    "--source",
+    type=click.Choice(["trace", "gradcam"]),
+    help="Of the targets.  [default: gradcam for grid features without traces, or else trace]",
+)
 @options.features
 @options.max_bad(0.05)
 @options.workers
@@ -98,7 +102,8 @@ def import_settings(flags: dict[str, Any]) -> ImportSettings:
 def supervision_settings(flags: dict[str, Any]) -> SupervisionSettings:
     from tracecap.pipeline.supervision import SupervisionSettings
 
-    return SupervisionSettings(splits_of(flags), flags["tau"], flags["features"], flags["max_bad"])
+    chosen = {name: flags[name] for name in ("tau", "features", "max_bad", "source")}
+    return SupervisionSettings(splits_of(flags), **chosen)
 
 
 def splits_of(flags: dict[str, Any]) -> dict[str, list[str]]:

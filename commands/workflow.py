@@ -15,10 +15,11 @@ import msgspec
 from tracecap.commands.settings import Settings, keys_of, layered, project_layers
 from tracecap.errors import TracecapError, nearest
 from tracecap.evaluation.experiment import Experiment
-from tracecap.model.config import Config, preset
+from tracecap.model.config import Config
+from tracecap.model.presets import DEFAULT, preset
 from tracecap.store.tau import milliseconds
 
-_COMMANDS = ("extract-features", "import-features", "build-supervision", "train", "evaluate")
+_COMMANDS = ("train-classifier", "extract-features", "import-features", "build-supervision", "train", "evaluate")
 _MACHINE = ("workers", "scheduler", "cluster", "worker_timeout")
 _MAX_DEPTH = 8
 
@@ -44,7 +45,7 @@ class Command:
         if self.flags.get("tau") is not None:
             milliseconds(self.flags["tau"])
         if self.name == "train":
-            preset(self.flags["preset"]).changed(self.flags["changes"])
+            preset(self.flags["preset"] or DEFAULT).changed(self.flags["changes"])
         if self.name == "evaluate":
             Config().for_decoding(self.flags["changes"])
 

@@ -61,7 +61,8 @@ def extract_features(
         if settings.detector == "grid" and not draft.manifest.classifier_of(extractor.features):
             log.warning(
                 f"No classifier of the store's has the CNN of {settings.weights}, so these "
-                "features give no Grad-CAM targets until `train-classifier --head-only` has run."
+                "features give no Grad-CAM targets. Run `train-classifier --head-only` on the same "
+                "weights or, for a classifier that the store has already, leave out --weights."
             )
 
 

@@ -93,7 +93,7 @@ class Store:
         if isinstance(tau := known.get("tau_ms"), int):
             what, mend = f"{stage} for τ = {tau / 1000:g}", f"{mend} --tau {tau / 1000:g}"
         if source := known.get("source"):
-            what, mend = f"{source} {stage}", f"{mend} --source {source}"
+            mend = f"{mend} --source {source}"
         if name := known.get("features"):
             what, mend = f"{what} for the features {name}", f"{mend} --features {name}"
         state = "stale" if output else "no"

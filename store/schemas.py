@@ -10,9 +10,6 @@ import pyarrow as pa
 
 _TEXTS, _INTS, _FLOATS = pa.list_(pa.string()), pa.list_(pa.int32()), pa.list_(pa.float32())
 
-SOURCES = ("trace", "gradcam")
-"""Where attention targets can come from."""
-
 NARRATIVES = pa.schema(
     {
         "image_id": pa.string(),

@@ -33,7 +33,7 @@ from tracecap.pipeline.sources import Reading, plan_reading
 from tracecap.pipeline.tasks import Task
 from tracecap.store.digests import digest_of
 from tracecap.store.shards import Skip
-from tracecap.store.writer import SCRATCH, Draft
+from tracecap.store.writer import SCRATCH, SHARDS, Draft
 
 VERSION = 1
 COMMAND = "train-classifier"
@@ -54,7 +54,7 @@ class Job:
         """Check the word list and fetch the weights, before the store is touched."""
         lexicon = Lexicon.read(settings.concepts) if settings.concepts else None
         start = resolve(DetectorSettings("grid", settings.weights))
-        if start.checkpoint.resolve().is_relative_to(root.resolve() / "shards"):
+        if start.checkpoint.resolve().is_relative_to(root.resolve() / SHARDS):
             raise TracecapError(
                 f"{settings.weights} is this store's own classifier. Give the weights that it "
                 "came from, or another --store to fine-tune it in."

@@ -45,6 +45,7 @@ def train_classifier(root: Path, settings: ClassifierSettings, workers: Workers)
         photographs, folders = job.photographs(draft), job.folders(draft)
         read_captions(draft, job, [*photographs], workers)
         labels = read_labels(Store(draft.root), job.lexicon)
+        _require_mentions(labels["train"], job)  # before hours of extraction
 
         def features_of(extractor: Extractor) -> Index:
             return extract(draft, folders, extractor, workers, max(0.5, settings.max_bad))
@@ -58,6 +59,7 @@ def train_classifier(root: Path, settings: ClassifierSettings, workers: Workers)
             ]
             index, usable = {}, readable(draft.root, captioned)
         train, others = divide(labels, usable)
+        _require_mentions(train, job)
         key = digest_of(job.identity, [(i, usable[i], sorted(train[i])) for i in train])
         classifier = _finished(draft, key) or _train(draft, job, key, train, index, photographs)
         install(draft, classifier)
@@ -65,6 +67,15 @@ def train_classifier(root: Path, settings: ClassifierSettings, workers: Workers)
         _progress_file(draft, key).unlink(missing_ok=True)
         index = index or features_of(extractor_of(draft, classifier))
         return _scored(draft, classifier, others, index)
+
+
+def _require_mentions(train: Labels, job: Job) -> None:
+    if not any(train.values()):
+        raise TracecapError(
+            f"No caption of the {len(train):,} usable images of 'train' mentions a class of the "
+            f"word list, such as '{job.lexicon.classes[0]}'. Give a list of your own with "
+            "--concepts."
+        )
 
 
 def _finished(draft: Draft, key: str) -> Classifier | None:
@@ -85,11 +96,6 @@ def _train(
 ) -> Classifier:
     classes, resnet = job.lexicon.classes, ResNet.read(job.start.checkpoint)
     labels = label_matrix(train, classes)
-    if not labels.any():
-        raise TracecapError(
-            f"No caption of the {len(train):,} usable images of 'train' mentions a class of the "
-            f"word list, such as '{classes[0]}'. Give a list of your own with --concepts."
-        )
     log.info(
         f"Training on {len(train):,} images, whose captions mention {labels.any(axis=0).sum():,} "
         f"of the {len(classes):,} classes."
