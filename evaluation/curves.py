@@ -14,6 +14,8 @@ _TITLES = {
     "generation": "Generation loss",
     "guidance": "Guidance loss",
     "contrastive": "Contrastive loss",
+    "penalty": "Attention penalty",
+    "duration": "Duration loss",
     "CIDEr-D": "CIDEr-D",
 }
 _MOST_POINTS = 200

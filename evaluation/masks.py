@@ -54,7 +54,7 @@ def _spread(edges: np.ndarray, pixels: int) -> np.ndarray:
 def _encoded_runs(runs: RunLengths, height: int, width: int) -> dict[str, object]:
     if runs.size != (height, width):
         raise ValueError(f"its size is {list(runs.size)}, and the image's is {[height, width]}")
-    encoded = {"size": [height, width], "counts": runs.counts}
+    encoded: dict[str, object] = {"size": [height, width], "counts": runs.counts}
     if isinstance(runs.counts, str):
         if not _is_compressed(runs.counts):
             raise ValueError("its counts are not in COCO's compressed form")

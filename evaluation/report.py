@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import logging
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from tracecap import __version__
+from tracecap.errors import TracecapError
 from tracecap.evaluation.curves import charts
 from tracecap.evaluation.results import Result
 from tracecap.model.journal import read_log
@@ -36,8 +38,10 @@ _MEANINGS = {
     "attention-correctness-uniform": "The same, if every region were attended to alike.",
     "attention-correctness-targets": "The same, for the attention targets themselves.",
     "CHAIRi": "Mentions of an object that is not there. Lower is better.",
-    "CHAIRs": "Captions with such a mention. Lower is better.",
+    "CHAIRs": "Captions that name an object that is not there. Lower is better.",
 }
+
+log = logging.getLogger(__name__)
 
 
 class Scene(NamedTuple):
@@ -114,7 +118,12 @@ def _extremes(items: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
 
 
 def _picture(item: dict[str, Any], scene_of: SceneOf) -> dict[str, Any] | None:
-    if (scene := scene_of(item["image_id"], item["annotator_id"])) is None:
+    try:
+        scene = scene_of(item["image_id"], item["annotator_id"])
+    except TracecapError as problem:  # the scores are worth a page without it
+        log.warning(f"Image {item['image_id']} is not drawn: {problem}")
+        return None
+    if scene is None:
         return None
     image, jpeg = scene.image.copy(), io.BytesIO()
     image.thumbnail((_THUMBNAIL, _THUMBNAIL))

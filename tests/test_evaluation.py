@@ -187,6 +187,6 @@ def test_a_store_without_targets_can_be_evaluated(run, store):
     manifest = json.loads((store / "manifest.json").read_text())
     manifest["outputs"] = [each for each in manifest["outputs"] if each["stage"] != "targets"]
     (store / "manifest.json").write_text(json.dumps(manifest))
-    scores = as_json(*command)
+    scores = as_json(*command, "--html=page.html")
     assert scores["CIDEr-D"] == whole["CIDEr-D"]
     assert "no trace targets" in scores["skipped"]["grounding"]
