@@ -19,7 +19,7 @@ from tracecap.store.shards import Skip, Tally
 from tracecap.store.tables import Row, grouped, write_rows
 
 VERSION = 1
-_LINES_AT_ONCE = 16
+_LINES_AT_ONCE = 32
 
 
 def build(out: Path, *, path: Path, piece: Piece) -> Tally:

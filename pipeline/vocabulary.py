@@ -21,7 +21,7 @@ def build(out: Path, catalog: Path, *sentences: Path) -> Tally:
     counts: Counter[str] = Counter()
     for shard in set(shards.tolist()):
         tokens = read_table(sentences[shard], "tokens")[0].take(rows[shards == shard])
-        for entry in pc.value_counts(pc.list_flatten(tokens)).to_pylist():
-            counts[entry["values"]] += entry["counts"]
+        distinct, times = pc.value_counts(pc.list_flatten(tokens)).flatten()
+        counts.update(dict(zip(distinct.to_pylist(), times.to_numpy().tolist(), strict=True)))
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     return Tally(write_rows(out, VOCABULARY, ({"token": t, "count": n} for t, n in ranked)))

@@ -19,7 +19,7 @@ Row = dict[str, Any]
 Batch = dict[str, Any]
 """Columns of some rows. One of lists of numbers is a `Lists`, and any other a Python list."""
 _ROW_GROUP = 4096
-_BATCH = 32  # narratives: enough to spread the cost of a numpy call, and few enough for the cache
+_BATCH = 128  # narratives: enough to spread the cost of a numpy call
 # Trace points are most of a store's Parquet, and every stage reads some. As plain, uncompressed
 # values they cost next to nothing to encode and decode.
 _RAW = {"x", "y", "t", "windows"}

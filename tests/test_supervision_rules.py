@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made import as_json, stage
+from made import as_json, narrative, stage, write_features, write_lines
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.alignment import align
@@ -16,6 +16,8 @@ from tracecap.pipeline.sentences import split_sentences
 from tracecap.pipeline.targets import supervision_matrix
 from tracecap.pipeline.windows import cut_windows, window_boxes, window_sentences, window_starts
 from tracecap.store.lists import Lists
+from tracecap.store.reader import read_manifest
+from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
 from tracecap.store.tokens import tokenize
 
@@ -210,6 +212,25 @@ def test_tokens(text, tokens):
 def test_tau_must_be_a_positive_number_of_milliseconds(tau):
     with pytest.raises(TracecapError, match="whole number of milliseconds"):
         milliseconds(tau)
+
+
+def test_a_narrative_does_not_depend_on_its_neighbours_in_the_shard(tmp_path):
+    """Past the end of a batch and of a row group, with 3 boxes, 4 boxes, none, and no trace."""
+    kinds = [narrative(0), narrative(1), narrative(2), narrative(0) | {"traces": []}, narrative(3)]
+    stage("import-features", write_features(tmp_path / "features.tsv", [0, 1, 3]))
+
+    def built(records):
+        file = write_lines(tmp_path / "train.jsonl", records)
+        stage("build-supervision", f"--annotations=train={file}", "--max-bad=1")
+        manifest = read_manifest(tmp_path / "store")
+        names = ("alignment", "sentences", "windows", "targets")
+        files = [manifest.find(name).shards[0].file for name in names]
+        return list(
+            zip(*(read_table(tmp_path / "store" / f).to_pylist() for f in files), strict=True)
+        )
+
+    alone = [row for kind in kinds for row in built([kind])]
+    assert built(kinds[n % 5] | {"annotator_id": n} for n in range(4100)) == alone * 820
 
 
 def test_real_narratives_give_the_expected_values(shared_data):

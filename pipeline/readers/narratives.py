@@ -78,7 +78,7 @@ def parse_narrative(line: bytes) -> Narrative:
 
 
 def parse_narratives(lines: Sequence[bytes]) -> Iterator[Narrative | BadRecord]:
-    """What `parse_narrative` returns or raises for each line. A dozen at once are faster."""
+    """What `parse_narrative` returns or raises for each line. Dozens at once are faster."""
     ready = _unremarkable(lines)
     for row, line in enumerate(lines):
         try:

@@ -35,7 +35,7 @@ class Located(NamedTuple):
 
 
 def locate(line: bytes) -> Located | None:
-    if not (opening := _OPENING.search(line)):
+    if not (opening := _OPENING.match(line, line.find(b'"traces"'))):
         return None
     segments, start = [], opening.end()
     while (stop := line.find(b"]", start)) > 0:
