@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -27,8 +29,6 @@ _DASK_CONFIG = {
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
     "logging.distributed": "critical",
-    # Dask's default hands every freed tensor back to the kernel, to be faulted in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 _NOISY_LOGGERS = (
     *("distributed", "tornado", "dask_jobqueue", "asyncio"),
@@ -61,6 +61,7 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
     import dask
     from distributed import Client
 
+    atexit.register(gc.freeze)  # or Python ends by searching all of Dask's objects for cycles
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_DASK_CONFIG))
         for noisy in _NOISY_LOGGERS:

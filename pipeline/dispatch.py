@@ -29,11 +29,14 @@ def dispatch(
     """Each task's receipt, as it finishes. Dask moves a dead worker's tasks to the others."""
     entry, batch = entry_point(tracecap.__version__), uuid.uuid4().hex[:8]
     futures: dict[str, Future] = {}
+    # What others wait for goes first, or the run would end with a chain on a single worker.
+    awaited = {file for task in tasks for file in task.after}
     for number, task in enumerate(tasks):
         job = pickle.dumps((draft.root, draft.owner, task))
         earlier = [futures[file] for file in task.after if file in futures]
         key = f"{task.stage}-{batch}-{number}"
-        futures[task.file] = client.submit(entry, job, *earlier, key=key, priority=-number)
+        priority = len(tasks) * (task.file in awaited) - number
+        futures[task.file] = client.submit(entry, job, *earlier, key=key, priority=priority)
     watch = _Watch(client, workers)
     while futures:
         for file in [file for file, f in futures.items() if f.status not in ("pending", "lost")]:

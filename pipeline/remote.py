@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
+import ctypes
+import gc
 import pickle
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from tracecap.errors import TracecapError
@@ -12,6 +16,7 @@ from tracecap.store.writer import OWNER
 
 Outcome = tuple[str | None, bytes]
 """A message for the user, or None and a pickled receipt."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def entry_point(version: str) -> Callable[..., Outcome]:
@@ -50,6 +55,7 @@ def run_job(job: bytes, worker: str) -> Outcome:
     root, owner, task = pickle.loads(job)
     if _owner_of(root) != owner:
         return f"{worker} cannot see the store {root}. Put it on a shared file system.", b""
+    _tune_process()
     try:
         # Dask runs a finished task again if the worker that held its result has died.
         return None, pickle.dumps(read_receipt(root, task.file) or task.run(root))
@@ -57,6 +63,16 @@ def run_job(job: bytes, worker: str) -> Outcome:
         return str(error), b""
     except OSError as error:
         return f"{worker} cannot use {error.filename or root}: {error.strerror or error}.", b""
+
+
+@cache
+def _tune_process() -> None:
+    atexit.register(gc.freeze)  # the command waits for this exit, most of which is a collection
+    # Dask has glibc hand each freed array back to the kernel, to be faulted in again at once.
+    # These are the highest thresholds that glibc would come to by itself.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _owner_of(root: Path) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from made import as_json, contents, rebuilt, stage, tracecap, written
 
-from tracecap.pipeline import sources
+from tracecap.pipeline import runner, sources
 from tracecap.store.reader import Store, read_manifest
 
 PER_PIECE = ("narratives", "alignment", "sentences", "windows", "targets")
@@ -27,6 +27,11 @@ def test_a_second_run_does_nothing(store, corpus, annotations):
     assert "Nothing to do" in stage("build-supervision", *annotations)
     assert written(store) == before
     assert (store / "manifest.json").stat().st_mtime_ns == manifest
+
+
+def test_a_new_tau_on_a_small_store_starts_no_workers(store, monkeypatch):
+    monkeypatch.setattr(runner, "connect", lambda *_, **__: pytest.fail("workers were started"))
+    assert "windows 4" in tracecap("build-supervision", "--tau=1.2", "--workers=2").stderr
 
 
 def test_a_new_tau_rebuilds_only_the_windows_and_both_stay(store):
