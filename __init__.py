@@ -12,10 +12,17 @@ _HOMES = {
     "Caption": "model.caption",
     "Captioner": "api.captioner",
     "Regions": "store.regions",
+    "StoreDataset": "api.dataset",
     "TracecapError": "errors",
     "Word": "model.caption",
+    "build_supervision": "api.stages",
     "caption_folder": "api.collection",
+    "evaluate": "api.runs",
+    "extract_features": "api.stages",
+    "import_features": "api.stages",
     "load": "api.captioner",
+    "train": "api.runs",
+    "train_classifier": "api.stages",
 }
 
 __all__ = list(_HOMES)

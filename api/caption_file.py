@@ -12,7 +12,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -35,7 +35,7 @@ class Row(NamedTuple):
 
 
 class _JsonLines:
-    header, row_start = b"", b'{"image": "'
+    header, row_start, row_end = b"", b'{"image": "', b"\n"
 
     def encode(self, row: Row) -> bytes:
         # A byte of a file name that is not UTF-8 becomes an escape, which JSON reads back.
@@ -54,7 +54,8 @@ class _JsonLines:
 
 class _Csv:
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    header, row_start = codecs.BOM_UTF8 + f"{','.join(Row._fields)}\r\n".encode(), b'"'
+    header = codecs.BOM_UTF8 + f"{','.join(Row._fields)}\r\n".encode()
+    row_start, row_end = b'"', b"\r\n"
 
     def encode(self, row: Row) -> bytes:
         cells = (self.written(row.image), _cell(row.caption), _cell(", ".join(row.labels)), row.run)
@@ -109,16 +110,18 @@ class CaptionFile:
         self._format = _FORMATS[path.suffix.lower()]
         self._names: set[str] = set()
         self._read()
-        self._places = {_place(path.parent / name) for name in self._names}
-        if self._places and not any(map(os.path.exists, self._places)):
-            raise TracecapError(
-                f"No photograph that {path} lists, such as {min(self._names)}, is there any more, "
-                "so each would get a second row. Move them back, or name another --output."
-            )
 
-    def __contains__(self, photograph: Path) -> bool:
-        written = self._format.written(self._name(photograph))
-        return written in self._names or _place(photograph) in self._places
+    def unlisted(self, photographs: Sequence[Path]) -> set[Path]:
+        """Those that have no row yet, by whatever path they are given."""
+        places = {_place(self._path.parent / name) for name in self._names}
+        named = (p for p in photographs if self._format.written(self._name(p)) not in self._names)
+        new = {path for path in named if _place(path) not in places}
+        if places and len(new) == len(photographs) and not any(map(os.path.exists, places)):
+            raise TracecapError(
+                f"No photograph that {self._path} lists, such as {min(self._names)}, is there any "
+                "more, so each would get a second row. Move them back, or name another --output."
+            )
+        return new
 
     def add(self, photograph: Path, caption: str, labels: list[str]) -> None:
         row = self._format.encode(Row(self._name(photograph), caption, labels, self._run))
@@ -143,7 +146,7 @@ class CaptionFile:
                 self._file.seek(self._file.truncate(self._file.tell() - len(last)))
                 return
         if not last.endswith(b"\n"):
-            self._file.write(b"\n")
+            self._file.write(b"\n" if last.endswith(b"\r") else self._format.row_end)
 
     def _note(self, line: bytes) -> None:
         if not line.strip():

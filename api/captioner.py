@@ -18,6 +18,7 @@ from tracecap.api.inputs import (
     PathLike,
     TraceLike,
     checked_windows,
+    decode_settings,
     path_of,
     photograph_of,
     points_of,
@@ -71,8 +72,7 @@ class Captioner:
         decode: Mapping[str, object] | None = None,
     ) -> None:
         self.run, self._compute = Run.open(path_of(run)), Compute.local()
-        changes = {k if "." in k else f"decode.{k}": v for k, v in (decode or {}).items()}
-        self.config = self.run.record.config.for_decoding(changes)
+        self.config = self.run.record.config.for_decoding(decode_settings(decode))
         self._model = self.run.trained_model().to(self._compute.device)
         self._weights = None if weights is None else os.fspath(weights)
         self._resolved: Extractor | None = None
@@ -193,7 +193,9 @@ class Captioner:
 
     def fingerprint(self, windows: np.ndarray) -> str:
         """Of all that decides a photograph's caption. It begins with letters, for spreadsheets."""
-        weights = [bytes_digest(each.cpu().numpy().tobytes()) for each in self._model.parameters()]
+        weights = [
+            bytes_digest(each.numpy(force=True).tobytes()) for each in self._model.parameters()
+        ]
         return f"run-{digest_of(weights, asdict(self.config.decode), windows.tolist())[:12]}"
 
     def outcomes(

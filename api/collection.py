@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from tracecap.api.caption_file import open_captions
 from tracecap.api.captioner import Captioned, Captioner
-from tracecap.api.inputs import PathLike, TraceLike, path_of, paths_of
+from tracecap.api.inputs import PathLike, Paths, TraceLike, path_of, paths_of
 from tracecap.api.maps import MapFolder, without_maps
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.images import find_images
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def caption_folder(
     captioner: Captioner,
-    images: PathLike | Sequence[PathLike],
+    images: Paths,
     output: PathLike,
     *,
     trace: TraceLike | None = None,
@@ -38,7 +38,7 @@ def caption_folder(
     run = captioner.fingerprint(windows)
     figures = None if maps is None else MapFolder(path_of(maps), captioner, run)
     with open_captions(path_of(output), run) as file:
-        unlisted = {path for path in photographs if path not in file}
+        unlisted = file.unlisted(photographs)
         undrawn = {path for path in photographs if figures and path not in figures}
         pending = sorted(unlisted | undrawn)
         captioned, skipped = 0, {}

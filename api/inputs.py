@@ -1,4 +1,4 @@
-"""The forms in which a caller may give a file, a photograph or a trace."""
+"""The forms in which a caller may give files, photographs, traces and settings."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 from PIL import Image
 
@@ -16,6 +17,7 @@ from tracecap.pipeline.readers.narratives import read_trace
 from tracecap.pipeline.readers.traces import Trace, trace_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = PathLike | Sequence[PathLike]
 ImageLike: TypeAlias = PathLike | bytes | Image.Image
 TraceLike: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Any] | np.ndarray
 """A file, a Localized Narratives record, its `traces`, or windows that are already cut."""
@@ -25,8 +27,17 @@ def path_of(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
-def paths_of(paths: PathLike | Sequence[PathLike]) -> list[Path]:
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else path_of(path)
+
+
+def paths_of(paths: Paths) -> list[Path]:
     return [path_of(paths)] if isinstance(paths, str | os.PathLike) else list(map(path_of, paths))
+
+
+def decode_settings(decode: Mapping[str, object] | None) -> dict[str, object]:
+    """`beam` is short for `decode.beam`."""
+    return {key if "." in key else f"decode.{key}": value for key, value in (decode or {}).items()}
 
 
 def photograph_of(image: ImageLike, name: str) -> Path | Held:
@@ -52,9 +63,17 @@ def points_of(trace: TraceLike | Trace) -> Trace:
     if isinstance(trace, Mapping) and "traces" not in trace:
         raise TracecapError(f"The record has no `traces`. {advice}")
     try:
-        return trace_of(trace["traces"] if isinstance(trace, Mapping) else trace)
+        strokes = trace["traces"] if isinstance(trace, Mapping) else trace
+        return trace_of(msgspec.to_builtins(strokes, enc_hook=_plain))
     except BadRecord as problem:
         raise TracecapError(f"The trace cannot be used: {problem} {advice}") from None
+
+
+def _plain(value: Any) -> object:
+    """numpy's and torch's numbers as Python's."""
+    if not hasattr(value, "tolist"):
+        raise BadRecord("wrong field", f"it holds a {type(value).__name__}.")
+    return value.tolist()
 
 
 def checked_windows(windows: np.ndarray) -> np.ndarray:

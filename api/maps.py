@@ -54,8 +54,7 @@ class MapFolder:
         for start, stop, concept in lexicon.mentions(words):
             text, attention = " ".join(words[start:stop]), caption.attention[start:stop].mean(0)
             gradcam = class_maps(regions.features, head.weight[[concept]])[0] if head else None
-            sentence = caption.words[start].sentence
-            nouns.append(Noun(text, lexicon.classes[concept], sentence, attention, gradcam))
+            nouns.append(Noun(text, lexicon.classes[concept], attention, gradcam))
         write_bytes(self._folder / _MARK, self._run)
         draw_maps(self._path(photograph), load_image(photograph), caption, nouns)
 

@@ -1,35 +1,29 @@
-"""What `--png` and `--html` write: the pipeline's photographs, handed to the figures."""
+"""What `--png` writes: the pipeline's photographs, handed to the figures."""
 
 from __future__ import annotations
 
-import logging
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
-from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers.images import find_images, load_image
-from tracecap.store.image_ids import image_id
-from tracecap.store.inspection import Inspection, inspect
+from tracecap.api.report import Album, write_report
+from tracecap.pipeline.readers.images import load_image
+from tracecap.store.inspection import Inspection
 from tracecap.store.reader import Store
 from tracecap.store.tau import milliseconds
 
-if TYPE_CHECKING:  # these import torch, which `inspect` does without
-    from tracecap.evaluation.evaluate import Evaluation
-    from tracecap.evaluation.results import Result
+if TYPE_CHECKING:
     from tracecap.model.caption import Caption
     from tracecap.pipeline.readers.traces import Trace
 
-log = logging.getLogger(__name__)
+__all__ = ["write_caption", "write_inspection", "write_report"]
 
 
 def write_inspection(path: Path, store: Store, found: Inspection) -> None:
     from tracecap.evaluation.inspection_figure import draw_inspection
 
-    draw_inspection(path, _Album(store).photograph(found), found)
+    draw_inspection(path, Album(store).photograph(found), found)
 
 
 def write_caption(
@@ -39,44 +33,3 @@ def write_caption(
 
     points = None if trace is None else np.column_stack([trace.x, trace.y, trace.t])
     draw_captions(path, load_image(photograph), [(points, caption)], milliseconds(tau))
-
-
-def write_report(path: Path, evaluation: Evaluation, result: Result) -> None:
-    from tracecap.evaluation.report import Scene, write_page
-
-    store, run, album = evaluation.store, evaluation.run, _Album(evaluation.store)
-
-    def scene_of(image: str, annotator: int) -> Scene | None:
-        found = inspect(store, image, annotator, evaluation.tau_ms / 1000, run.record.features.name)
-        points = np.column_stack([found.row["x"], found.row["y"]])
-        given = points if run.record.config.model.trace else points[:0]
-        return Scene(photograph, given) if (photograph := album.photograph(found)) else None
-
-    write_page(path, run, result, scene_of)
-
-
-class _Album:
-    """A store's photographs. A picture is still worth drawing without one, so none is an error."""
-
-    def __init__(self, store: Store) -> None:
-        self._folders = [Path(each) for sets in store.manifest.features for each in sets.folders]
-
-    def photograph(self, found: Inspection) -> Image.Image | None:
-        path = found.photograph
-        if path is None or not path.is_file():
-            path = self._by_id.get(found.row["image_id"])
-        try:
-            return load_image(path) if path else None
-        except BadRecord as problem:
-            log.warning(f"{path} is not drawn: {problem}")
-            return None
-
-    @cached_property
-    def _by_id(self) -> dict[str, Path]:
-        paths: list[Path] = []
-        for folder in dict.fromkeys(self._folders):
-            try:
-                paths += find_images([folder])
-            except TracecapError:
-                log.warning(f"The store's photographs can no longer be found in {folder}.")
-        return {image_id(path.name): path for path in paths}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import tracecap
 from tracecap.commands import options
 
 if TYPE_CHECKING:
@@ -26,23 +27,21 @@ if TYPE_CHECKING:
 @options.features
 @options.changes("Change a setting, such as model.trace=false. Repeatable.")
 @options.config
-def train(**flags: Any) -> None:
+def train(changes: dict[str, str], **flags: Any) -> None:
     """Train a captioner. The same command resumes it."""
-    from tracecap.evaluation.validation import cider
-    from tracecap.model.trainer import train
-
-    train(training_request(flags), cider)
+    tracecap.train(settings=changes, **flags)
 
 
 def training_request(flags: dict[str, Any]) -> Request:
+    """What `train` would be asked, for a dry run."""
+    from tracecap.api.runs import training_changes
     from tracecap.model.preparation import Request
 
-    short = {f"train.{name}": flags[name] for name in ("steps", "seed") if flags[name] is not None}
     return Request.of(
         flags["store"],
         flags["run"],
         flags["preset"],
-        flags["changes"] | short,
+        training_changes(flags["changes"], flags["steps"], flags["seed"]),
         flags["tau"],
         flags["features"],
         flags["init_from"],

@@ -24,7 +24,6 @@ _MOST_NOUNS = 24
 class Noun(NamedTuple):
     text: str
     label: str
-    sentence: int
     attention: np.ndarray
     """(N,), over the caption's boxes."""
     gradcam: np.ndarray | None

@@ -19,13 +19,14 @@ from tracecap.commands.group import tracecap
 from tracecap.evaluation.curves import charts
 from tracecap.evaluation.figures import draw_captions
 from tracecap.evaluation.inspection_figure import draw_inspection
+from tracecap.evaluation.map_figure import Noun, draw_maps
 from tracecap.evaluation.matrix_figure import best_boxes
 from tracecap.evaluation.palette import SENTENCES
 from tracecap.evaluation.results import Result
 from tracecap.evaluation.sheet import COLUMN, GUTTER, MARGIN, SCALE
 from tracecap.evaluation.stretches import stretches
+from tracecap.model.caption import Caption, Word
 from tracecap.model.config import Config
-from tracecap.model.explanation import Caption, Word
 from tracecap.model.run import FeatureIdentity, Record, Run
 from tracecap.model.vocabulary import Vocabulary
 from tracecap.pipeline.readers.traces import Trace
@@ -52,13 +53,13 @@ def photograph():
 
 def caption(*sentences):
     """Each sentence is its text, its box and its window."""
-    return Caption(
-        [
-            Word(word, number, box, window)
-            for number, (text, box, window) in enumerate(sentences)
-            for word in text.split()
-        ]
-    )
+    words = [
+        Word(word, number, number, box, window)
+        for number, (text, box, window) in enumerate(sentences)
+        for word in text.split()
+    ]
+    boxes = np.array([box for _, box, _ in sentences]).reshape(-1, 4)
+    return Caption(words, boxes, np.eye(len(boxes))[[word.region for word in words]])
 
 
 def pixels(path):
@@ -77,7 +78,8 @@ def where(picture, colour):
 
 def attending(*windows_of_sentences):
     pairs = enumerate(windows_of_sentences)
-    return Caption([Word("a", s, LEFT, window) for s, windows in pairs for window in windows])
+    words = [Word("a", s, 0, LEFT, window) for s, windows in pairs for window in windows]
+    return Caption(words, np.array([LEFT]), np.ones((len(words), 1)))
 
 
 @pytest.mark.parametrize(
@@ -128,6 +130,29 @@ def test_caption_cuts_the_trace_at_the_given_tau(tmp_path):
     pictures.write_caption(tmp_path / "a.png", tmp_path / "photo.png", Trace(*ACROSS.T), 0.2, said)
     picture = pixels(tmp_path / "a.png")
     assert [at(picture, share * COLUMN, 120) for share in (0.65, 0.8)] == [FIRST, SECOND]
+
+
+def brightness_by_half(picture, column):
+    """Of the first noun's map: on the left and on the right."""
+    return [sum(map(int, at(picture, column * 244 + x, 200))) for x in (50, 186)]
+
+
+def test_attention_and_gradcam_light_up_their_own_cells(tmp_path):
+    left, said = np.array([1.0, 0, 1, 0]), caption(("a cat .", LEFT, None))
+    nouns = [Noun("cat", "cat", left, 1 - left)]
+    draw_maps(tmp_path / "a.png", Image.new("RGB", (480, 240), "grey"), said, nouns)
+    attention, gradcam = (brightness_by_half(pixels(tmp_path / "a.png"), c) for c in (0, 1))
+    assert attention[0] > 2 * attention[1]
+    assert gradcam == pytest.approx(attention[::-1], abs=10)
+
+
+def test_attention_to_a_detectors_boxes_is_drawn_alone(tmp_path):
+    said = caption(("a cat .", LEFT, None), ("a dog .", RIGHT, None))
+    nouns = [Noun("dog", "dog", np.array([0.1, 0.9]), None)]
+    draw_maps(tmp_path / "a.png", Image.new("RGB", (480, 240), "grey"), said, nouns)
+    left, right = brightness_by_half(picture := pixels(tmp_path / "a.png"), 0)
+    assert right > 2 * left
+    assert at(picture, 300, 200) == WHITE
 
 
 def narrative(image, traced=True):

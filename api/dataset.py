@@ -1,0 +1,138 @@
+"""A split of a store as a PyTorch dataset, for a model of one's own.
+
+T tokens, N regions, M trace windows, D the features' width.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import Dataset
+
+from tracecap.api.inputs import PathLike, path_of
+from tracecap.errors import TracecapError, nearest
+from tracecap.model.corpus import Corpus
+from tracecap.model.inference import references
+from tracecap.model.samples import Sample
+from tracecap.model.vocabulary import Vocabulary
+from tracecap.store.features import read_boxes, read_features
+from tracecap.store.reader import Store
+from tracecap.store.tables import read_table
+from tracecap.store.tau import milliseconds
+
+_SOURCES = ("auto", "trace", "gradcam")
+_MASKS = {"region_mask": "boxes", "token_mask": "tokens", "window_mask": "windows"}
+
+
+class StoreDataset(Dataset[dict[str, Any]]):
+    """One item for each narrative, or each plain caption, whose image has features.
+
+    Features are read from disk as they are asked for. The rest is held in memory, so that any
+    order is as fast as any other.
+
+    `tau` and `features` default to those built last. `targets` is "trace", "gradcam", None for
+    none, or "auto" for those built last. Words that the training split has fewer than `min_count`
+    times are `<unknown>`.
+    """
+
+    def __init__(
+        self,
+        store: PathLike = "store",
+        split: str = "train",
+        *,
+        tau: float | None = None,
+        features: str | None = None,
+        targets: str | None = "auto",
+        min_count: int = 1,
+    ) -> None:
+        self._store = opened = Store(path_of(store))  # while it is open, `prune` removes nothing
+        chosen, vocabulary = opened.features(features), _vocabulary(opened, min_count)
+        tau_ms = opened.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
+        source = _source(opened, chosen.name, targets)
+        self._corpus = Corpus.open(opened, split, chosen, tau_ms, vocabulary, targets=source)
+        self._captions = references(opened, self._corpus)
+        numbers = np.unique(self._corpus.narratives["shard"]).tolist()
+        self._shards = {number: self._corpus.read_shard(number) for number in numbers}
+        self.vocabulary: list[str] = vocabulary.tokens
+        """Each token by its id. The first four are <pad>, <start>, <end> and <unknown>."""
+        self.feature_width: int = chosen.width
+
+    def __len__(self) -> int:
+        return len(self._corpus)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        corpus, narrative = self._corpus, self._corpus.narratives[index]
+        sample = self._shards[narrative["shard"]][int(narrative["row"])]
+        location = corpus.locations[narrative["image"]]
+        features = np.empty((location.regions, self.feature_width), np.float16)
+        read_features(corpus.root, location, features)
+        targets = _targets(sample, location.regions)
+        return {
+            "image_id": corpus.image_ids[narrative["image"]],
+            "annotator_id": int(narrative["annotator"]),
+            "caption": self._captions[index],
+            "features": torch.from_numpy(features),
+            "boxes": torch.from_numpy(read_boxes(corpus.root, location)),
+            "tokens": _long(sample.tokens),
+            "token_sentence": _long(sample.utterance_sentence[sample.token_utterance]),
+            "windows": torch.tensor(sample.windows),
+            "window_sentence": _long(sample.window_sentence),
+            "targets": torch.from_numpy(np.nan_to_num(targets)),
+            "target_mask": torch.from_numpy(~np.isnan(targets[:, 0])),
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An open file cannot go to a worker, and this process's keeps the store whole."""
+        return {name: value for name, value in vars(self).items() if name != "_store"}
+
+    @staticmethod
+    def collate(items: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        """A DataLoader's `collate_fn`: tensors padded and stacked, and the rest in lists.
+
+        It adds `region_mask`, `token_mask` and `window_mask`, which are true except at padding.
+        """
+        batch: dict[str, Any] = {key: [item[key] for item in items] for key in items[0]}
+        for mask, key in _MASKS.items():
+            batch[mask] = [torch.ones(len(each), dtype=torch.bool) for each in batch[key]]
+        regions = max(map(len, batch["boxes"]))
+        batch["targets"] = [
+            torch.nn.functional.pad(each, (0, regions - each.shape[1])) for each in batch["targets"]
+        ]
+        for key, values in batch.items():
+            if isinstance(values[0], torch.Tensor):
+                batch[key] = pad_sequence(values, True, -1 if key.endswith("_sentence") else 0)
+        return batch
+
+
+def _vocabulary(store: Store, min_count: int) -> Vocabulary:
+    if store.manifest.sources and not store.manifest.find("vocabulary"):
+        store.catalog("train")  # explains a store without a training split
+    table = read_table(store.paths("vocabulary")[0])
+    counts = zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True)
+    return Vocabulary.from_counts(counts, min_count)
+
+
+def _source(store: Store, features: str, targets: str | None) -> str | None:
+    if targets is not None and targets not in _SOURCES:
+        raise TracecapError(f"There are no targets '{targets}'. {nearest(str(targets), _SOURCES)}")
+    if targets != "auto":
+        return targets
+    latest = store.manifest.find("targets", features=features)
+    return latest.params["source"] if latest else None
+
+
+def _targets(sample: Sample, regions: int) -> np.ndarray:
+    """(T, N) float32, NaN for a token that has no target."""
+    if sample.scores is None:
+        return np.full((len(sample.tokens), regions), np.nan, np.float32)
+    scores = sample.token_scores().astype(np.float32)
+    # A Grad-CAM map is given as the store holds it, summing to 1.
+    return scores if sample.token_target is None else scores / scores.sum(1, keepdims=True)
+
+
+def _long(values: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(values.astype(np.int64))
