@@ -12,6 +12,7 @@ import io
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,7 +76,7 @@ _FORMATS: dict[str, _JsonLines | _Csv] = {".jsonl": _JsonLines(), ".csv": _Csv()
 
 def _cell(text: str) -> str:
     """Text on one line that no spreadsheet takes for a formula."""
-    text = os.fsencode(text).decode(errors="backslashreplace")
+    text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return _FORMULA.sub("'", _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text))
 
 
@@ -134,10 +135,10 @@ class CaptionFile:
     def _read(self) -> None:
         """Note the rows. The file changes only once all of it is known to be ours."""
         self._file.seek(0)
-        if self._file.read(len(self._format.header)) != self._format.header and self._file.tell():
-            raise self._foreign(1)
         lines, last = iter(lambda: self._file.readline(_LONGEST_ROW), b""), b"\n"
-        for number, last in enumerate(lines, 2 if self._format.header else 1):
+        if (header := self._format.header) and _bare(last := next(lines, header)) != _bare(header):
+            raise self._foreign(1)
+        for number, last in enumerate(lines, 2 if header else 1):
             try:
                 self._note(last)
             except (ValueError, csv.Error, RecursionError):
@@ -170,11 +171,17 @@ class CaptionFile:
 
     def _foreign(self, line: int) -> TracecapError:
         return TracecapError(
-            f"{self._path} exists, and its line {line} is not as `caption` writes it. The file is "
-            "left as it is: name another --output."
+            f"{self._path} exists, and its line {line} is not as `caption` writes it. It is "
+            "another file, or was saved in another layout, and is left alone: name another --output."
         )
+
+
+def _bare(header: bytes) -> bytes:
+    """Without what an editor may change in saving it."""
+    return header.removeprefix(codecs.BOM_UTF8).replace(b'"', b"").strip()
 
 
 def _place(photograph: Path) -> str:
     """The same for every path to a photograph. A link under another name is another one."""
-    return os.path.join(os.path.realpath(photograph.parent), photograph.name)  # noqa: PTH118
+    path = photograph.parent.resolve() / photograph.name
+    return unicodedata.normalize("NFC", str(path))  # macOS decomposes accents

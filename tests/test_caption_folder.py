@@ -135,7 +135,9 @@ def test_a_strangers_file_is_left_alone(output, content):
 
 @FORMATS
 def test_corrections_are_kept_and_a_note_is_not_cut_off(output):
-    output.write_bytes(edited := write_rows(output, ["a.jpg"]).replace(b"a dog", b"Rex"))
+    output.write_bytes(
+        edited := write_rows(output, ["a.jpg"]).replace(b"a dog", b"Rex").replace(b"\r", b"")
+    )
     assert write_rows(output, ["a.jpg", "b.jpg"]).startswith(edited)
     output.write_bytes(noted := edited + b"Ask about these")
     with pytest.raises(TracecapError, match="is not as `caption` writes it"):

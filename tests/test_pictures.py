@@ -246,6 +246,7 @@ def test_inspection_has_a_cell_for_every_utterance_and_box(store, tmp_path):
     row = found.row | {
         "utterances": ["a"] * 200,
         "utterance_sentence": np.arange(200) // 20,
+        "utterance_points": np.ones(200, int),
         "scores": scores.tobytes(),
     }
     draw_inspection(
@@ -301,7 +302,7 @@ def report(store, folder, items, **settings):
     features = FeatureIdentity(store.features().name, 8, {}, {}, {})
     config = Config().changed(settings)
     record = Record(
-        preset="loopcag", config=config, tau_ms=400, features=features, store="", data=""
+        preset="loopcag", config=config, tau_ms=400, features=features, store="", home="", data=""
     )
     scores = {
         "BLEU-1": 19.7,
