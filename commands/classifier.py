@@ -15,7 +15,7 @@ from tracecap.pipeline.classifier.settings import ClassifierSettings
 @click.command()
 @options.store
 @click.option("--images", type=PATH, multiple=True, help="A folder of photographs. Repeatable.")
-@stages.annotations
+@stages.annotations_option
 @click.option(
     "--weights",
     default=ClassifierSettings.weights,
@@ -44,9 +44,10 @@ def train_classifier(store: Path, as_json: bool, **flags: Any) -> None:
         print_json({"features": classifier.features, "images": images, "mAP": mean_ap})
         return
     scores = ", ".join(f"{split} {value:.1f}" for split, value in mean_ap.items())
-    click.echo(f"mAP: {scores or 'none, as no image that mentions a class was held out'}.")
+    click.echo(f"mAP: {scores or 'none, for want of held-out images that mention a class'}.")
 
 
 def classifier_settings(flags: dict[str, Any]) -> ClassifierSettings:
     chosen = {name: flags[name] for name in ClassifierSettings.__dataclass_fields__}
-    return ClassifierSettings(**chosen | {"annotations": stages.splits_of(flags)})
+    chosen["annotations"] = stages.splits_of(flags)
+    return ClassifierSettings(**chosen)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tracecap.pipeline.importing import ImportSettings
     from tracecap.pipeline.supervision import SupervisionSettings
 
-annotations = click.option(
+annotations_option = click.option(
     "--annotations",
     metavar="SPLIT=FILE",
     multiple=True,
@@ -71,7 +71,7 @@ def import_features(store: Path, **flags: Any) -> None:
 
 @click.command()
 @options.store
-@annotations
+@annotations_option
 @click.option("--tau", default=0.4, help="The length of a trace window, in seconds.")
 @click.option(
     "--source",

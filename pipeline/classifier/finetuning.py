@@ -67,18 +67,17 @@ class _Learner:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.half = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         self.resnet, self.taught = resnet, torch.tensor(labels.any(axis=0), device=self.device)
-        self.head = nn.Linear(*start.weight.shape[::-1], device=self.device)
+        self.head = nn.Linear(resnet.width, len(start.bias), device=self.device)
         self.head.load_state_dict(
             {"weight": torch.tensor(start.weight), "bias": torch.tensor(start.bias)}
         )
-        resnet.backbone.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        resnet.backbone.to(self.device, memory_format=torch.channels_last)
         for name, parameter in resnet.backbone.named_parameters():
             parameter.requires_grad_(name.startswith(TUNED))
         tuned = [each for each in resnet.backbone.parameters() if each.requires_grad]
         self.parameters = [*self.head.parameters(), *tuned]
-        self.optimiser = torch.optim.Adam(
-            [{"params": self.head.parameters(), "lr": HEAD_RATE}, {"params": tuned}], BACKBONE_RATE
-        )
+        self.optimiser = torch.optim.Adam(self.head.parameters(), HEAD_RATE)
+        self.optimiser.add_param_group({"params": tuned, "lr": BACKBONE_RATE})
 
     def step(self, images: np.ndarray, labels: np.ndarray) -> Tensor:
         try:

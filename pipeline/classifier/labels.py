@@ -42,7 +42,7 @@ def divide(labels: dict[str, Labels], usable: Collection[str]) -> tuple[Labels, 
     train = splits.pop("train")
     if not splits:
         held = {i: classes for i, classes in train.items() if int(digest_of(i), 16) % 10 == 0}
-        if held and len(train) >= 20:  # fewer cannot spare any
+        if 5 <= len(held) < len(train):  # an mAP of fewer images says nothing
             return {i: classes for i, classes in train.items() if i not in held}, {HELD_OUT: held}
     return train, splits
 

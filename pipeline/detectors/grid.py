@@ -20,7 +20,7 @@ class Grid(Detector):
         super().__init__(extractor.size, extractor.size, device, half)
         self.resnet = ResNet.read(extractor.checkpoint)
         _fold_batch_norms(self.resnet.backbone)
-        self.resnet.backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.resnet.backbone.to(device, memory_format=torch.channels_last)
 
     def __call__(self, pixels: Tensor) -> list[Found]:
         with self.autocast():
