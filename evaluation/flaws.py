@@ -9,36 +9,25 @@ from statistics import fmean
 import numpy as np
 
 from tracecap.evaluation.measures import FLAWS, Measure
+from tracecap.model.vocabulary import FULL_STOPS, UNFINISHED
 from tracecap.store.tokens import tokenize
 
 _RUN = 4  # words
-_STOPS = frozenset(".!?。")
-_PAUSES = frozenset(",;:-&(、")
-# Model-labelled: English words that call for another. Not those that often end a sentence as
-# adverbs, nouns or pronouns, such as "down", "behind", "can", "her" and "it".
-_FUNCTION_WORDS = frozenset(
-    """
-    a an the its his their my your our some few several many each every very and or but while as
-    because that which who whose where when of with to in on at for from into onto near next under
-    beside between among atop toward towards upon against during is are was were be been being has
-    have having there's it's i we they he she see
-    """.split()  # noqa: SIM905
-)
 
 
 def is_fragment(caption: str, limit: int | None = None) -> bool:
     """Whether it ends on a function word, or stops unfinished at a comma or at `limit` tokens."""
     tokens = tokenize(caption)
     words = [token for token in tokens if token[0].isalnum()]
-    if not words or words[-1] in _FUNCTION_WORDS:
+    if not words or words[-1] in UNFINISHED:
         return True
-    at_limit = limit is not None and len(tokens) >= limit and tokens[-1] not in _STOPS
-    return at_limit or next(t for t in reversed(tokens) if t not in _STOPS) in _PAUSES
+    at_limit = limit is not None and len(tokens) >= limit and tokens[-1] not in FULL_STOPS
+    return at_limit or next(t for t in reversed(tokens) if t not in FULL_STOPS) in UNFINISHED
 
 
 def repeats(caption: str) -> bool:
     """Whether a sentence occurs twice, or a run of four words within sentences does."""
-    parts = groupby(tokenize(caption), _STOPS.__contains__)
+    parts = groupby(tokenize(caption), FULL_STOPS.__contains__)
     sentences = [tuple(t for t in tokens if t[0].isalnum()) for _, tokens in parts]
     runs = [
         words[start : start + _RUN]

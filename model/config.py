@@ -91,6 +91,9 @@ class DecodeConfig:
     beam: Count = 1
     temperature: Weight = 0.0
     no_repeat_ngram: Natural = 0
+    word_penalty: Weight = 0.0
+    phrase_penalty: Weight = 0.0
+    whole_sentences: bool = False
     length_penalty: Weight = 0.0
     min_tokens: Count = 1
     seed: Natural = 0

@@ -40,7 +40,7 @@ def caption_batch(
 
     generator = torch.Generator(device).manual_seed(config.decode.seed)
     scene = batch_of([[]] * len(boxes)).scene
-    texts = search(model, scene, config.decode, config.data.max_tokens, generator)
+    texts = search(model, scene, config.decode, config.data.max_tokens, generator, vocabulary)
     outputs, captions = model(batch_of(texts), attention=True), []
     for row, (tokens, trace) in enumerate(zip(texts, windows, strict=True)):
         attention = outputs.attention[row, : len(tokens), : len(boxes[row])].cpu().numpy()

@@ -49,7 +49,14 @@ def each_caption(
     generator = torch.Generator(compute.device).manual_seed(config.decode.seed)
     for batch, members in each_batch(corpus, config, compute):
         with compute.autocast():
-            found = search(model, batch.scene, config.decode, config.data.max_tokens, generator)
+            found = search(
+                model,
+                batch.scene,
+                config.decode,
+                config.data.max_tokens,
+                generator,
+                corpus.vocabulary,
+            )
         for member, tokens in zip(members, found, strict=True):
             yield member, detokenize(corpus.vocabulary.words(tokens))
 

@@ -18,7 +18,7 @@ from tracecap.model.fine_tuning import check_inheritable, fine_tuning_config
 from tracecap.model.matching import check_resumable, identify
 from tracecap.model.presets import DEFAULT, preset
 from tracecap.model.run import LOG, RECORD, Record, Run
-from tracecap.model.vocabulary import SPECIAL, Vocabulary
+from tracecap.model.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary
 from tracecap.store.digests import file_digest
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
@@ -66,6 +66,13 @@ class Job:
     held_out: Corpus
     parent: Run | None = None
 
+    def token_counts(self) -> np.ndarray:
+        """How often each token of the run's vocabulary occurs in the training split."""
+        seen = _counts(self.store)
+        counts = np.array([seen.pop(token, 0) for token in self.run.vocabulary.tokens])
+        counts[END], counts[UNKNOWN] = len(self.training), sum(seen.values())
+        return counts
+
 
 def prepare(request: Request) -> Job:
     """Check all that can be checked. Nothing is written."""
@@ -78,9 +85,8 @@ def prepare(request: Request) -> Job:
         tau_ms = saved.record.tau_ms if saved else store.output("windows").params["tau_ms"]
     features = store.features(request.features or (saved.record.features.name if saved else None))
     if config.data.source == "auto":
-        source = saved.record.config.data.source if saved else "auto"
-        source = _source(store, features.name, config) if source == "auto" else source
-        config = config.changed({"data.source": source})
+        known = saved.record.config.data.source if saved else None
+        config = config.changed({"data.source": known or _source(store, features.name, config)})
     targets = config.data.source if config.needs_targets else None
     corpus = Corpus.open(store, "train", features, tau_ms, vocabulary, targets=targets)
     _check_traces(corpus, config)
@@ -134,11 +140,14 @@ def _source(store: Store, features: str, config: Config) -> str:
     return (built or sources)[0]
 
 
-def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
+def _counts(store: Store) -> dict[str, int]:
     store.catalog("train")  # explains a store without a training split
     table = read_table(store.paths("vocabulary")[0])
-    counts = zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True)
-    vocabulary = Vocabulary.from_counts(counts, config.data.min_count)
+    return dict(zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True))
+
+
+def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
+    vocabulary = Vocabulary.from_counts(_counts(store).items(), config.data.min_count)
     if parent:
         vocabulary = Vocabulary([*dict.fromkeys(parent.vocabulary.tokens + vocabulary.tokens)])
     if len(vocabulary) == len(SPECIAL):
@@ -154,8 +163,8 @@ def _check_traces(corpus: Corpus, config: Config) -> None:
     if not windows.any() and config.model.trace:
         raise TracecapError(
             f"The training narratives in {corpus.root} have captions but no traces, and this model "
-            "reads a trace. Train it without one, with --set model.trace=false, or build from "
-            "files that have `traces` and `timed_caption`."
+            "reads a trace. Train with --preset attention-penalty or --set model.trace=false, or "
+            "build from files that have `traces` and `timed_caption`."
         )
     if not windows.any() and config.needs_targets and config.data.source == "trace":
         log.warning("No narrative has a trace, so trace targets have nothing to teach.")

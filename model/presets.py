@@ -48,14 +48,14 @@ _ATTENTION_PENALTY = Config().changed(
 )
 
 _SMALL_LSTM = {
-    "model.width": 256,
-    "model.embedding": 128,
-    "model.dropout": 0.3,
+    "model.width": 128,
+    "model.embedding": 64,
+    "model.dropout": 0.2,
     "loss.penalty": 2,
     "data.min_count": 2,
     "train.steps": 600,
-    "train.batch_size": 50,
-    "train.learning_rate": 2e-3,
+    "train.batch_size": 30,
+    "train.learning_rate": 8e-3,
     "train.warmup": 0.05,
     "train.decay": "cosine",
     "train.validate_every": 1_000_000,

@@ -61,8 +61,8 @@ class SampleShard:
         scores = scores.reshape(-1, self._regions[row].as_py())
         if self._targets is None:
             return sample._replace(scores=scores)
-        scores = scores / scores.max(1, keepdims=True)  # guidance takes them for probabilities
-        return sample._replace(scores=scores, token_target=self._targets.row(row))
+        peaked = scores / scores.max(1, keepdims=True)  # guidance takes them for probabilities
+        return sample._replace(scores=peaked, token_target=self._targets.row(row))
 
 
 def token_times(token_utterance: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from tracecap.model.batch import Scene
 from tracecap.model.config import DecodeConfig
+from tracecap.model.constraints import Kinds, constrain
 from tracecap.model.network import Network
-from tracecap.model.vocabulary import END, PAD, START, UNKNOWN
+from tracecap.model.vocabulary import END, PAD, START, Vocabulary
 
 
 @torch.inference_mode()
@@ -20,13 +21,16 @@ def search(
     config: DecodeConfig,
     max_tokens: int,
     generator: torch.Generator | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> list[list[int]]:
     """Each image's best caption, without start and end tokens; `max_tokens` counts the end token.
 
     A caption's score is its log probability over length ** `length_penalty`. An image is dropped
     from the batch once its best finished caption scores at least as well as every live beam.
+    The settings that tell one kind of word from another need `vocabulary`.
     """
     decoding, device = model.start(scene, config.beam, max_tokens), scene.boxes.device
+    kinds = Kinds.of(vocabulary, device) if vocabulary else None
     live = torch.arange(len(scene.boxes), device=device)  # the images still in the batch
     history = torch.full((len(live), 1, 1), START, device=device)  # (B, K, t)
     scores = torch.zeros(len(live), 1, device=device)  # (B, K)
@@ -35,7 +39,7 @@ def search(
 
     for length in range(1, max_tokens + 1):
         log_probs = decoding.step(history[..., -1]).float().log_softmax(-1)
-        _forbid(log_probs, history, config, last=length == max_tokens)
+        constrain(log_probs, history, config, kinds, last=length == max_tokens)
         scores, beam, token = _candidates(scores, log_probs, config, generator)
         rows, scale = torch.arange(len(live), device=device), length**-config.length_penalty
 
@@ -72,17 +76,3 @@ def _candidates(
     # At most K candidates end here, so 2K always leave K to go on with.
     scores, flat = totals.topk(min(2 * config.beam, totals.shape[1]))
     return scores, flat // log_probs.shape[-1], flat % log_probs.shape[-1]
-
-
-def _forbid(log_probs: Tensor, history: Tensor, config: DecodeConfig, last: bool) -> None:
-    """Rule out, in place, the tokens that may not come next. One always remains."""
-    end, written, n = log_probs[..., END].clone(), history.shape[-1] - 1, config.no_repeat_ngram
-    if n and written >= n:
-        grams = history[..., 1:].unfold(-1, n, 1)  # (B, K, written - n + 1, n)
-        repeats = (grams[..., :-1] == history[..., None, written - n + 2 :]).all(-1)
-        log_probs.scatter_(-1, grams[..., -1].where(repeats, PAD), -math.inf)
-    for never in (PAD, START, UNKNOWN):
-        log_probs[..., never] = -math.inf
-    if last:
-        log_probs.fill_(-math.inf)
-    log_probs[..., END] = end if last or written >= config.min_tokens else end - 1e9

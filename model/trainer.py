@@ -26,6 +26,7 @@ from tracecap.model.run import Progress, Run, Validation
 from tracecap.model.schedule import Schedule
 from tracecap.model.self_critical import FREQUENCIES, Critic
 from tracecap.model.signals import StopRequest
+from tracecap.model.updown import UpDown
 from tracecap.store.atomic import TEMPORARY
 from tracecap.store.locks import try_lock
 
@@ -61,6 +62,8 @@ def new_learner(job: Job, compute: Compute) -> Learner:
     model = job.run.new_model()
     if job.parent:
         inherit(model, job.parent)
+    elif isinstance(model, UpDown):
+        model.expect(torch.from_numpy(job.token_counts()))
     critic = Critic(job.training, config, job.run.folder) if config.train.self_critical else None
     criterion = Criterion(config.loss, float(tokens.mean()), policy=critic is not None)
     return Learner(model, criterion, Schedule(config.train, len(job.training)), compute, critic)

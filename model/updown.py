@@ -62,6 +62,11 @@ class UpDown(Network):
     def start(self, scene: Scene, beams: int, max_tokens: int) -> Decoding:
         return Decoding(self, scene)
 
+    @torch.no_grad()
+    def expect(self, counts: Tensor) -> None:
+        """Begin by guessing words by their counts (V,). Left to learn that, the LSTMs saturate."""
+        self.head.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
+
     def look(self, scene: Scene) -> View:
         regions = self.dropout(self.embed_features(scene.usable_features()).relu())
         shares = scene.region_mask / scene.region_mask.sum(1, keepdim=True)

@@ -24,6 +24,18 @@ STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
+# Model-labelled: English words that call for another. Not those that often end a sentence as
+# adverbs, nouns or pronouns, such as "down", "behind", "can", "her" and "it".
+UNFINISHED = frozenset(
+    """
+    a an the its his their my your our some few several many each every very and or but while as
+    because that which who whose where when of with to in on at for from into onto near next under
+    beside between among atop toward towards upon against during is are was were be been being has
+    have having there's it's i we they he she see , ; : - & ( 、
+    """.split()  # noqa: SIM905
+)
+FULL_STOPS = frozenset(".!?。")
+
 _NO_SPACE = regex.compile(
     r" (?=[.,;:!?%)\]。、])|(?<=[(\[。、]) "
     r"|(?<=[\p{Han}\p{Hiragana}\p{Katakana}]) (?=[\p{Han}\p{Hiragana}\p{Katakana}])"
