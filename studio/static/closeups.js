@@ -24,10 +24,12 @@ export function closeUps(words, image, boxes, grid) {
 }
 
 function canvasOf(word, image, boxes, grid) {
-  const canvas = html("canvas", { width: SIDE, height: SIDE });
+  const height = grid ? Math.ceil((SIDE * image.naturalHeight) / image.naturalWidth) : SIDE;
+  const canvas = html("canvas", { width: SIDE, height });
   const context = canvas.getContext("2d");
   if (grid) {
-    for (const layer of [image, heatMap(word.weights)]) context.drawImage(layer, 0, 0, SIDE, SIDE);
+    for (const layer of [image, heatMap(word.weights)])
+      context.drawImage(layer, 0, 0, SIDE, height);
   } else {
     const [best] = ranked(word.weights, boxes);
     context.drawImage(image, ...squareAround(boxes[best], image), 0, 0, SIDE, SIDE);

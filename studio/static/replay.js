@@ -45,10 +45,15 @@ async function load(which) {
     const options = found.annotators.map((id) => html("option", { value: id }, `Annotator ${id}`));
     $("annotator").replaceChildren(...options);
     Object.assign($("annotator"), { value: found.annotator, hidden: false });
-    show(found, found.t.length ? "Play it, or point at a word." : "This caption has no trace.");
+    show(found, hintFor(found));
   } catch (error) {
     if (current()) show(null, error.message);
   }
+}
+
+function hintFor({ t, source }) {
+  if (t.length) return "Play it, or point at a word.";
+  return source === "gradcam" ? "Words in bold have a target." : "This caption has no trace.";
 }
 
 function show(found, hint) {
@@ -59,6 +64,9 @@ function show(found, hint) {
   $("window-row").hidden = !traced;
   $("replay-tools").classList.toggle("unused", Boolean(found) && !traced);
   words.show(found?.words ?? [], { numbered: traced });
+  words.spans.forEach((span, n) => {
+    span.classList.toggle("named", found.source === "gradcam" && found.words[n].weights !== null);
+  });
   const length = traced ? Math.max(found.t.at(-1), ...found.words.map((word) => word.end)) + 1 : 0;
   player.reset(length);
   const blocks = (found?.windowSentences ?? []).map((sentence, n) => {
