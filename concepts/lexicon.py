@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,10 +11,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from tracecap.concepts.list_file import read_text
 from tracecap.concepts.plurals import plurals
 from tracecap.concepts.senses import REACH, names_object
 from tracecap.concepts.word_list import EXCLUDED, format_entries, listed_twice, parse_entries
+from tracecap.store.text import open_text
 from tracecap.store.tokens import tokenize
 
 Phrase = tuple[str, ...]
@@ -21,6 +22,9 @@ Phrase = tuple[str, ...]
 _JOINERS = str.maketrans("-'_", "   ")
 
 log = logging.getLogger(__name__)
+
+_MAX_CHARACTERS = 1 << 20
+_DAMAGE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 class Mention(NamedTuple):
@@ -48,7 +52,14 @@ class Lexicon:
 
     @classmethod
     def read(cls, path: Path) -> Lexicon:
-        lexicon = cls.parse(read_text(path), str(path))
+        with open_text(path) as file:
+            text = file.read(_MAX_CHARACTERS + 1)
+        if len(text) > _MAX_CHARACTERS:
+            raise TracecapError(f"{path} is over the limit of 1 MiB for a word list.")
+        if damage := _DAMAGE.search(text):
+            line = text.count("\n", 0, damage.start()) + 1
+            raise TracecapError(f"{path}, line {line} is not text. Save it as CSV UTF-8.")
+        lexicon = cls.parse(text, str(path))
         if shared := listed_twice(parse_entries(lexicon.text, str(path))):
             log.warning(
                 f"{path} lists these under several classes: {', '.join(shared[:10])}. Each goes "

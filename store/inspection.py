@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from tracecap.errors import TracecapError
+from tracecap.errors import BadRecord, TracecapError
 from tracecap.store.features import Location, read_boxes
-from tracecap.store.image_ids import image_id
+from tracecap.store.image_ids import canonical_id
 from tracecap.store.reader import Store
 from tracecap.store.tables import Row, read_rows
 from tracecap.store.tau import milliseconds
@@ -88,7 +88,9 @@ def inspect(
 
     Of targets from both sources, it shows those that were built last.
     """
-    listed = _find(store, image_id(re.sub(r"^(\d+)\.0$", r"\1", image)), annotator)
+    with suppress(BadRecord):  # then it is simply not found
+        image = canonical_id(image)
+    listed = _find(store, image, annotator)
     tau_ms = store.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
     outputs = [store.output(stage) for stage in ("narratives", "alignment", "sentences")]
     outputs.append(store.output("windows", tau_ms=tau_ms))

@@ -84,7 +84,7 @@ def test_captions_without_traces_train_a_model_without_them(corpus, tmp_path):
     assert "--set model.trace=false" in tracecap("train", *made.TINY, code=1).stderr
     tracecap("train", *made.TINY, "--steps=3", "--set=model.trace=false")
     scores = as_json("evaluate", "--split=train", "--no-meteor")
-    assert (scores["items"], scores["grounding"]) == (40, None)
+    assert (scores["items"], scores["grounding"]) == (20, None)  # a caption for each image
 
 
 def test_narratives_without_a_trace_train_among_the_rest(corpus, tmp_path):

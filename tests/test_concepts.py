@@ -107,7 +107,7 @@ def test_lists_as_editors_and_spreadsheets_save_them(text, encoding):
         (b"# nothing\n", "lists no classes"),
         (b'dog,"a\nb"\n1,cat', "line 3: '1' is no name"),
         (b'{"dog": ["puppy"]}', "line 1: this is JSON"),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08", "is not text"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08", "a workbook"),
         (b"dog " * 50, "limit of 100 characters"),
         (b"dog\n" * 300_000, "limit of 1 MiB"),
     ],

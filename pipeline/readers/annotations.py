@@ -10,12 +10,13 @@ from typing import BinaryIO
 import msgspec
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers import captions, records, text
+from tracecap.pipeline.readers import captions, records
 from tracecap.pipeline.readers.captions import Record
 from tracecap.pipeline.readers.json_stream import open_json
 from tracecap.pipeline.readers.narratives import MAX_LINE_BYTES, refused_line
 from tracecap.pipeline.readers.patterns import expand
 from tracecap.pipeline.readers.tables import table_records
+from tracecap.store import text
 
 __all__ = ["expand", "is_plain", "transcribe"]
 

@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers import pieces, text
+from tracecap.pipeline.readers import pieces
 from tracecap.pipeline.readers.feature_parts import Part, Source, checked_regions
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.store import text
 from tracecap.store.digests import digest_of
 from tracecap.store.image_ids import canonical_id
 from tracecap.store.regions import Regions

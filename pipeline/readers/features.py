@@ -15,8 +15,8 @@ from tracecap.pipeline.readers.feature_tsv import tsv_parts
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.images import find_images
 from tracecap.pipeline.readers.patterns import expand
-from tracecap.pipeline.readers.text import head_of
 from tracecap.store.image_ids import image_id
+from tracecap.store.text import head_of
 
 __all__ = ["Entry", "Part", "find_parts"]
 

@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.readers.records import MAX_LINE_BYTES, cause_of, too_deep
-from tracecap.pipeline.readers.text import open_text
+from tracecap.store.text import open_text
 
 _BLOCK = 1 << 20
 _LONGEST_TOKEN = 32

@@ -12,10 +12,10 @@ import numpy as np
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers import records, short_points, traces
 from tracecap.pipeline.readers.records import MAX_LINE_BYTES
-from tracecap.pipeline.readers.text import open_text, utf8
 from tracecap.pipeline.readers.traces import Point, Trace, trace_of
 from tracecap.store.image_ids import canonical_id
 from tracecap.store.lists import Lists
+from tracecap.store.text import open_text, utf8
 
 __all__ = [
     "MAX_LINE_BYTES",

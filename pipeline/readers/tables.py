@@ -12,7 +12,7 @@ from pathlib import Path
 from tracecap.errors import BadRecord
 from tracecap.pipeline.readers.captions import Record
 from tracecap.pipeline.readers.columns import FILE_NAME, Columns, find_columns
-from tracecap.pipeline.readers.text import bounded_lines, open_text
+from tracecap.store.text import bounded_lines, open_text
 
 MAX_ROW_CHARACTERS = 1 << 17  # the csv module's own limit on a cell
 
