@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tracecap.concepts.plurals import plurals
 from tracecap.concepts.senses import REACH, names_object
 from tracecap.concepts.word_list import EXCLUDED, format_entries, listed_twice, parse_entries
+from tracecap.errors import TracecapError
 from tracecap.store.text import open_text
 from tracecap.store.tokens import tokenize
 
