@@ -218,3 +218,8 @@ def test_real_narratives(shared_data):
         ("34139", 25, 35443, 34200),
         ("ADE_val_00000175", 125, 24266, 22200),
     ]
+
+
+def test_a_trace_may_hold_numpys_numbers_and_arrays():
+    stroke = np.array([{"x": np.float64(0.5), "y": np.float32(0.25), "t": np.int64(2)}])
+    assert lists(trace_of([stroke])) == lists(trace_of(points((0.5, 0.25, 2))))

@@ -3,25 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.feature_arrays import id_of, load_arrays
+from tracecap.pipeline.readers.folders import files_under
 
 _FILES_TO_TRY = 8
-
-
-def files_under(top: Path) -> Iterator[Path]:
-    """Every file that is not hidden, through links to folders too."""
-    visited = set()
-    for folder, subfolders, names in os.walk(top, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
 
 
 def has_array_suffix(path: Path) -> bool:

@@ -9,10 +9,11 @@ from PIL import ExifTags, Image
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.readers.feature_arrays import ImageFiles, array_parts, id_of
-from tracecap.pipeline.readers.feature_folders import files_under, has_array_suffix, with_boxes
+from tracecap.pipeline.readers.feature_folders import has_array_suffix, with_boxes
 from tracecap.pipeline.readers.feature_parts import Entry, Part, Size
 from tracecap.pipeline.readers.feature_tsv import tsv_parts
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.readers.folders import files_under
 from tracecap.pipeline.readers.images import find_images
 from tracecap.pipeline.readers.patterns import expand
 from tracecap.store.image_ids import image_id

@@ -55,8 +55,12 @@ class Trace:
 
 
 def trace_of(traces: object) -> Trace:
-    """The trace in a `traces` value: a list of segments, or a flat list, of {x, y, t}."""
-    return joined(convert({"traces": as_segments(traces)}, _Traced).traces)
+    """The trace in a `traces` value: a list of segments, or a flat list, of {x, y, t}.
+
+    Its lists and numbers may be numpy's or torch's.
+    """
+    plain = msgspec.to_builtins(traces, enc_hook=_plain)
+    return joined(convert({"traces": as_segments(plain)}, _Traced).traces)
 
 
 def as_segments(traces: object) -> object:
@@ -120,6 +124,12 @@ def in_milliseconds(field: str, latest: float) -> BadRecord:
         f"the {field} runs to {latest:g}, at a pace that fits milliseconds and not seconds. "
         "Divide its times by 1000.",
     )
+
+
+def _plain(value: object) -> object:
+    if not hasattr(value, "tolist"):
+        raise BadRecord("wrong field", f"the trace holds a {type(value).__name__}.")
+    return value.tolist()
 
 
 def _rounded(seconds: np.ndarray) -> np.ndarray:
