@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from tracecap.commands import options
 from tracecap.commands.options import PATH, print_json
 from tracecap.commands.printing import print_columns, size_text
 from tracecap.errors import TracecapError
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -31,6 +34,8 @@ def inspect(store: Path, png: Path | None, as_json: bool, **which: Any) -> None:
     found = inspect(
         opened, which["image_id"], which["annotator_id"], which["tau"], which["features"]
     )
+    if len(found.boxes) and not found.has_targets:
+        log.warning("These features have no targets yet. `tracecap build-supervision` makes them.")
     document = found.to_json()
     if png:
         from tracecap.commands.pictures import write_inspection

@@ -189,4 +189,8 @@ def _truth_digests(conditions: Conditions, split: Split) -> list[str]:
         digests = sorted({file_digest(path) for path in conditions.instances})
     except OSError as error:
         raise TracecapError(f"{error.filename} cannot be read: {error.strerror}.") from None
-    return [*digests, _lexicon(split).text] if digests else []
+    if not digests:
+        return []
+    # A new head keeps the features and perhaps the word list, and yet gives other targets.
+    classifier = split.store.manifest.classifier_of(split.features.name)
+    return [*digests, classifier.shard.checksum if classifier else Lexicon.coco().text]

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from tracecap.errors import TracecapError
-from tracecap.evaluation.masks import Segmentation, draw
+from tracecap.evaluation.masks import RunLengths, Segmentation, draw
 from tracecap.store.image_ids import image_id
 
 _MAX_PIXELS = 200_000_000
@@ -135,7 +135,8 @@ def _instance(annotation: _Annotation, names: dict[str, str], place: str) -> Ins
     if (category := names.get(str(annotation.category_id))) is None:
         raise TracecapError(f"{place}: category {annotation.category_id} is not in `categories`.")
     try:
-        if outline := _outlines.decode(annotation.segmentation):
+        outline = _outlines.decode(annotation.segmentation)
+        if isinstance(outline, RunLengths) or (outline and any(outline)):  # some tools write [[]]
             return Instance(category, outline, False, place)
         x, y, w, h = _boxes.decode(annotation.bbox)
     except msgspec.DecodeError as error:

@@ -21,7 +21,8 @@ _LABELS, _CELLS = 80, 340
 def draw_matrix(sheet: Sheet, top: float, found: Inspection) -> None:
     """In two halves, side by side, to keep a long narrative on a screen."""
     if np.isnan(found.scores).all():
-        cause = "no utterance has trace points" if len(found.boxes) else "there are no boxes"
+        cause = "no utterance has trace points" if found.has_targets else "it is not built yet"
+        cause = cause if len(found.boxes) else "there are no boxes"
         sheet.heading(0, top, "Supervision", f"none: {cause}")
         return
     _draw_key(sheet, 2 * COLUMN + GUTTER - 250, top + 3)

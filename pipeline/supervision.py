@@ -49,7 +49,8 @@ class SupervisionSettings:
     features: str | None = None
     max_bad: float = 0.05
     source: str | None = None
-    """Of the targets. None: gradcam for a classifier's features without traces, or else trace."""
+    """Of the targets. None: gradcam for a classifier's features without traces, or else trace.
+    Without `annotations`, it stays gradcam if those were built last."""
 
     def __post_init__(self) -> None:
         if self.source not in (None, *SOURCES):
@@ -64,7 +65,7 @@ def build_supervision(root: Path, settings: SupervisionSettings, workers: Worker
         reading = plan_reading(draft, settings.annotations, fingerprints, draft.root / SCRATCH)
         fingerprints.save()
         receipts = runner.run(reading.tasks, "Reading narratives")
-        source = settings.source or _usual_source(draft, reading, features)
+        source = _source(draft, settings, reading, features)
         later = _later_tasks(draft, reading, tau_ms, features, source)
         receipts |= runner.run(later, "Building supervision")
 
@@ -91,7 +92,7 @@ def plan_supervision(root: Path, settings: SupervisionSettings, boxes_pending: b
         fingerprints = Fingerprints(draft.root)
         reading = plan_reading(draft, settings.annotations, fingerprints, Path(scratch))
     features = None if boxes_pending else _features(draft, settings)
-    source = settings.source or _usual_source(draft, reading, features)
+    source = _source(draft, settings, reading, features)
     later = _later_tasks(draft, reading, milliseconds(settings.tau), features, source)
     tasks = reading.tasks + later
     if boxes_pending:
@@ -119,11 +120,17 @@ def _features(draft: Draft, settings: SupervisionSettings) -> FeatureSet | None:
     return features
 
 
-def _usual_source(draft: Draft, reading: Reading, features: FeatureSet | None) -> str:
+def _source(
+    draft: Draft, settings: SupervisionSettings, reading: Reading, features: FeatureSet | None
+) -> str:
+    if settings.source or not (features and draft.manifest.classifier_of(features.name)):
+        return settings.source or "trace"
+    last = draft.manifest.find("targets", features=features.name)
+    if last and last.params["source"] == "gradcam" and not settings.annotations:
+        return "gradcam"  # or a new τ would build other targets, and new images leave these stale
     receipts = (read_receipt(draft.root, task.file) for task in reading.tasks)
     traced = any(receipt and "with a trace" in receipt.tally.counts for receipt in receipts)
-    classified = features and draft.manifest.classifier_of(features.name)
-    return "gradcam" if classified and not traced else "trace"
+    return "trace" if traced else "gradcam"
 
 
 def _later_tasks(

@@ -32,6 +32,11 @@ class Inspection:
         return self.row["windows"].reshape(-1, 5)
 
     @property
+    def has_targets(self) -> bool:
+        """Whether the store has any for these features, as it has after `build-supervision`."""
+        return "scores" in self.row
+
+    @property
     def is_gradcam(self) -> bool:
         return "token_target" in self.row
 
@@ -97,7 +102,8 @@ def inspect(
     boxes, photograph = np.empty((0, 4), np.float32), None
     if store.manifest.features:
         chosen = store.features(features)
-        outputs.append(store.output("targets", features=chosen.name))
+        if store.manifest.find("targets", features=chosen.name):
+            outputs.append(store.output("targets", features=chosen.name))
         index = store.index(chosen)
         for found in index.filter(pc.equal(index["image_id"], listed["image_id"])).to_pylist():
             boxes = read_boxes(store.root, Location.of(found))

@@ -1,5 +1,6 @@
 """Grid features and Grad-CAM targets: against autograd, the grad-cam package, and a store."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from tracecap.concepts.lexicon import Lexicon
+from tracecap.evaluation.evaluate import Evaluation
+from tracecap.evaluation.results import Conditions
 from tracecap.pipeline.classifier.checkpoint import Head, read_head
 from tracecap.pipeline.detectors.detection import detect
 from tracecap.pipeline.detectors.extractor import resolve
@@ -133,12 +136,36 @@ def test_a_new_head_rebuilds_the_targets(project):
     assert {each["class"] for n in (0, 1) for each in targets_of(25, n)[1]} >= {"thing", None}
 
 
+def test_a_new_head_outdates_a_kept_measure_of_its_targets(project):
+    def fingerprint():
+        conditions = Conditions(instances=[Path("words.txt")])  # only its digest is taken
+        return Evaluation.prepare(Path("run"), None, conditions).fingerprint
+
+    tracecap("train", "--preset=attention-penalty-small", "--steps=1", "--set=data.min_count=1")
+    before = fingerprint()
+    shutil.copytree("store", "parent")
+    stage("train-classifier", "--weights=parent", "--head-only")
+    stage("build-supervision")
+    assert fingerprint() != before
+
+
+def test_features_that_have_no_targets_yet_can_be_inspected(project, corpus):
+    stage("import-features", corpus / "features.tsv")
+    shown = tracecap("inspect", "--image-id=1", "--png=1.png", "--json")
+    assert "no targets yet" in shown.stderr
+    found = json.loads(shown.stdout)
+    assert found["boxes"]
+    assert {each["scores"] for each in found["utterances"]} == {None}
+
+
 def test_traces_are_the_default_where_there_are_any_and_both_sources_are_kept(project):
     made.write_narratives(project / "traced.jsonl", range(24), each=1)
     stage("build-supervision", "--annotations=train=traced.jsonl")
     assert Store(Path("store")).output("targets").params["source"] == "trace"
     stage("build-supervision", "--source=gradcam")
     assert Store(Path("store")).paths("targets", source="trace")
+    stage("build-supervision", "--tau=0.6")
+    assert Store(Path("store")).output("targets").params["source"] == "gradcam"
     image = next(i for i in range(24) if "boat" in made.narrative(i)["caption"])
     [word] = [each for each in targets_of(image)[1] if each["text"] == "boat."]
     assert (word["class"], word["points"]) == ("boat", 3)

@@ -65,6 +65,7 @@ def test_every_kind_of_outline_gives_the_same_mask():
         {"segmentation": {"size": [4, 8], "counts": [9, 2, 2, 2, 2, 2, 2, 2, 9]}, "iscrowd": 1},
         {"segmentation": {"size": [4, 8], "counts": coco_mask.encode(wanted)["counts"].decode()}},
         {"segmentation": [], "bbox": [2, 1, 4, 2]},
+        {"segmentation": [[]], "bbox": [2, 1, 4, 2]},
     ):
         assert (mask_of(fields) == wanted).all()
 
