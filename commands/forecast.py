@@ -50,6 +50,10 @@ class Forecast:
         if Path(settings.weights).absolute() in map(Path.absolute, self.new_classifiers):
             self._expect_classifier(store)
             return [Work("a classifier and its features", f"{settings.weights} would be new")]
+        awaited = (self.new_features, settings.images), (self.new_supervision, settings.annotations)
+        if any(store in changed and not named for changed, named in awaited):
+            self._expect_classifier(store)
+            return [Work("a classifier and its features", "the store would change first")]
         tasks, why, size = plan_classifier(store, settings)
         works = self._missing(store, tasks, self.new_supervision)
         if why:
@@ -83,6 +87,9 @@ class Forecast:
     def train(self, flags: dict[str, Any]) -> list[Work]:
         from tracecap.model.preparation import checkpoint_bytes, prepare, saved_run
 
+        if (parent := flags["init_from"]) in self.new_runs:
+            self.new_runs.add(flags["run"])
+            return [Work("a fine-tuning", f"{parent} would be trained first")]
         request = runs.training_request(flags)
         saved, steps = saved_run(request.folder), request.config.train.steps
         if request.store in self.new_features | self.new_supervision:

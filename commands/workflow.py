@@ -19,7 +19,14 @@ from tracecap.model.config import Config
 from tracecap.model.presets import DEFAULT, preset
 from tracecap.store.tau import milliseconds
 
-_COMMANDS = ("train-classifier", "extract-features", "import-features", "build-supervision", "train", "evaluate")
+_COMMANDS = (
+    "train-classifier",
+    "extract-features",
+    "import-features",
+    "build-supervision",
+    "train",
+    "evaluate",
+)
 _MACHINE = ("workers", "scheduler", "cluster", "worker_timeout")
 _MAX_DEPTH = 8
 

@@ -20,7 +20,13 @@ from tracecap.pipeline.feature_index import (
     published_index,
     receipts_in,
 )
-from tracecap.pipeline.photographs import Photograph, gather, recorded_folders, worth_trying
+from tracecap.pipeline.photographs import (
+    Batches,
+    Photograph,
+    gather,
+    recorded_folders,
+    worth_trying,
+)
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.report import Report
 from tracecap.pipeline.runner import Runner
@@ -57,7 +63,7 @@ def extract_features(
     with editing(root) as draft:
         if settings.detector == "grid":
             take_copy(draft, extractor)
-        extract(draft, folders, at_home(draft, extractor), workers, max_bad)
+        extract(draft, [folders] if folders else [], at_home(draft, extractor), workers, max_bad)
         if settings.detector == "grid" and not draft.manifest.classifier_of(extractor.features):
             log.warning(
                 f"No classifier of the store's has the CNN of {settings.weights}, so these "
@@ -67,11 +73,11 @@ def extract_features(
 
 
 def extract(
-    draft: Draft, folders: Sequence[Path], extractor: Extractor, workers: Workers, max_bad: float
+    draft: Draft, batches: Batches, extractor: Extractor, workers: Workers, max_bad: float
 ) -> Index:
-    """Bring the extractor's feature set up to date, and publish it."""
+    """Bring the extractor's feature set up to date, and publish it. No batches: the set's own."""
     fingerprints = Fingerprints(draft.root)
-    plan = _plan(draft, folders, extractor, fingerprints)
+    plan = _plan(draft, batches, extractor, fingerprints)
     fingerprints.save()
     with Runner(draft, workers, for_detector=True) as runner:
         new = runner.run(plan.tasks, f"Extracting {_count(plan.tasks):,} images")
@@ -93,7 +99,7 @@ def extract(
         settings=asdict(extractor.settings),
         width=next(iter(index.values()))["width"],
         report=plan.report,
-        folders=[str(folder.absolute()) for folder in folders],
+        folders=[str(folder.absolute()) for batch in batches for folder in batch],
     )
     log.info(f"{runner.summary(published)} The features {plan.name} hold {len(index):,} images.")
     images = len(index) + sum(plan.report.counts.values())
@@ -108,11 +114,11 @@ def extract(
 
 def plan_extraction(root: Path, folders: Sequence[Path], settings: DetectorSettings) -> list[Task]:
     """The tasks that `extract_features` would run. It leaves the store untouched."""
-    return extraction_tasks(peek(root), folders, _resolve(root, settings))
+    return extraction_tasks(peek(root), [folders] if folders else [], _resolve(root, settings))
 
 
-def extraction_tasks(draft: Draft, folders: Sequence[Path], extractor: Extractor) -> list[Task]:
-    return _plan(draft, folders, extractor, Fingerprints(draft.root)).tasks
+def extraction_tasks(draft: Draft, batches: Batches, extractor: Extractor) -> list[Task]:
+    return _plan(draft, batches, extractor, Fingerprints(draft.root)).tasks
 
 
 def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> Tally:
@@ -140,12 +146,10 @@ def _resolve(root: Path, settings: DetectorSettings) -> Extractor:
     return resolve(replace(settings, weights=str(root)))
 
 
-def _plan(
-    draft: Draft, folders: Sequence[Path], extractor: Extractor, fingerprints: Fingerprints
-) -> Plan:
+def _plan(draft: Draft, batches: Batches, extractor: Extractor, fingerprints: Fingerprints) -> Plan:
     name = extractor.features
     report, known = Report(draft.root, "extract-features"), published_index(draft, name)
-    batches = [folders] if folders else recorded_folders(draft.manifest.feature_set(name))
+    batches = batches or recorded_folders(draft.manifest.feature_set(name))
     wanted = gather(batches, known, fingerprints, report)
     if not wanted and not report.counts:
         raise TracecapError("There are no photographs to read. Give --images FOLDER.")

@@ -20,6 +20,9 @@ from tracecap.store.image_ids import image_id
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.shards import Skip
 
+Batches = Sequence[Sequence[Path]]
+"""Groups of folders, as `gather` takes them."""
+
 
 class Photograph(NamedTuple):
     image_id: str
@@ -28,7 +31,7 @@ class Photograph(NamedTuple):
 
 
 def gather(
-    batches: Sequence[Sequence[Path]], known: Index, fingerprints: Fingerprints, report: Report
+    batches: Batches, known: Index, fingerprints: Fingerprints, report: Report
 ) -> dict[str, Photograph]:
     """The photographs that the set has already, and those in batches of folders, by id.
 

@@ -13,9 +13,11 @@ from made import as_json, stage, tracecap
 from safetensors.numpy import load_file
 from sklearn.metrics import average_precision_score
 
+from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.pipeline.classifier import finetuning
-from tracecap.pipeline.classifier.checkpoint import read_head
+from tracecap.pipeline.classifier.checkpoint import Head, read_head
+from tracecap.pipeline.classifier.head import first_head
 from tracecap.pipeline.classifier.labels import divide, read_labels
 from tracecap.pipeline.classifier.precision import mean_average_precision
 from tracecap.pipeline.classifier.resnet import ResNet, locate_published
@@ -152,6 +154,37 @@ def test_a_small_collection_keeps_what_its_parent_knew(again):
     said = stage("extract-features", "--store=few", "--detector=grid", "--weights=store")
     assert "is kept" in said
     assert np.array_equal(read_head(file_of("few")).weight, child.weight)
+
+
+def test_a_class_keeps_its_parents_row_however_it_is_capitalised():
+    parent = Head(Lexicon.parse("cat\ndog"), np.array([[1.0], [2.0]]), np.zeros(2))
+    child = first_head(Lexicon.parse("Dog\nHorse"), np.ones((1, 2), bool), 1, parent)
+    assert child.weight.tolist() == [[2], [0]]
+
+
+def test_a_later_folder_replaces_a_photograph_for_the_classifier_too(again):
+    grids.write_photographs(Path("retouched"), [0], lambda _: {"boat": 0, "cat": 3})
+    stage("extract-features", "--detector=grid", "--images=retouched")
+    stage(*again)
+    index = Store(Path("store")).index(Store(Path("store")).features()).to_pylist()
+    assert Path(index[0]["source"]).parts[-2:] == ("retouched", "0.png")
+
+
+def test_a_dry_run_counts_on_what_earlier_steps_would_make(again):
+    def forecast(*steps):
+        Path("w.yaml").write_text("steps:\n" + "".join(f"  - {step}\n" for step in steps))
+        return tracecap("run", "w.yaml", "--dry-run").stdout
+
+    assert "32 images are new" in forecast("train-classifier: {weights: resnet}")
+    said = forecast(
+        "extract-features: {store: new, images: images, detector: grid, weights: resnet}",
+        "train-classifier: {store: new, weights: resnet, annotations: {train: train.csv}}",
+        "build-supervision: {store: new}",
+        "train: {store: new, run: a}",
+        "train: {store: new, run: b, init-from: a}",
+        "evaluate: {run: b}",
+    )
+    assert "a would be trained first" in said
 
 
 def test_fine_tuning_follows_the_papers_recipe(tmp_path):

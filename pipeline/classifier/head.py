@@ -24,9 +24,10 @@ def first_head(lexicon: Lexicon, labels: np.ndarray, width: int, parent: Head | 
     positives = labels.sum(axis=0) + 0.5
     bias = np.log(positives / (len(labels) + 1 - positives)).astype(np.float32)
     weight = np.zeros((len(lexicon.classes), width), np.float32)
+    known = [name.lower() for name in parent.lexicon.classes] if parent else []
     for row, name in enumerate(lexicon.classes):
-        if parent and name in parent.lexicon.classes:
-            old = parent.lexicon.classes.index(name)
+        if parent and name.lower() in known:
+            old = known.index(name.lower())
             weight[row], bias[row] = parent.weight[old], parent.bias[old]
     return Head(lexicon, weight, bias)
 

@@ -24,7 +24,7 @@ from tracecap.pipeline.listing import (
     report_narratives,
     sentences_task,
 )
-from tracecap.pipeline.photographs import Photograph, gather, recorded_folders
+from tracecap.pipeline.photographs import Batches, Photograph, gather, recorded_folders
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.images import load_image
 from tracecap.pipeline.report import Report
@@ -74,18 +74,17 @@ class Job:
             "lexicon": digest_of(self.lexicon.text),
         }
 
-    def folders(self, draft: Draft) -> list[Path]:
+    def folders(self, draft: Draft) -> Batches:
         """Those that were named, or else those of the features that were extracted last."""
         known = (recorded_folders(features) for features in reversed(draft.manifest.features))
-        latest = next(filter(None, known), [])
-        return [*self.settings.images] or [folder for batch in latest for folder in batch]
+        return [self.settings.images] if self.settings.images else next(filter(None, known), [])
 
     def photographs(self, draft: Draft) -> dict[str, Photograph]:
         """By id. A head alone can also learn from features whose photographs have gone."""
         folders, fingerprints = self.folders(draft), Fingerprints(draft.root)
         known = published_index(draft, self.start.features) if self.settings.head_only else {}
         unwritten = Report(draft.root, COMMAND)  # the extraction will report the same files
-        found = gather([folders] if folders else [], known, fingerprints, unwritten)
+        found = gather(folders, known, fingerprints, unwritten)
         if not found:
             raise TracecapError("There are no photographs to read. Give --images FOLDER.")
         fingerprints.save()

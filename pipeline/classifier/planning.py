@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ def plan_classifier(root: Path, settings: ClassifierSettings) -> Plan:
     last, extractor, why = alike[-1] if alike else None, job.start, None
     if last is None:
         why = "there is none with these weights and settings"
+        if not settings.head_only:  # a changed CNN cannot use the features of the first weights
+            extractor = replace(extractor, backbone_digest="fine-tuned")
     elif fault := fault_of(draft.root, last.shard):
         why = f"its file is {fault}"
     else:
