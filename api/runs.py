@@ -14,8 +14,7 @@ from tracecap.evaluation.results import Conditions
 from tracecap.evaluation.validation import cider
 from tracecap.model import trainer
 from tracecap.model.preparation import Request
-
-_CHECKPOINTS = ("best", "last")
+from tracecap.model.run import CHECKPOINTS
 
 
 def train(
@@ -72,9 +71,9 @@ def evaluate(
 
     `decode` changes the search, such as `{"beam": 5}`.
     """
-    if checkpoint is not None and checkpoint not in _CHECKPOINTS:
+    if checkpoint is not None and checkpoint not in CHECKPOINTS:
         raise TracecapError(
-            f"There is no checkpoint '{checkpoint}'. {nearest(checkpoint, _CHECKPOINTS)}"
+            f"There is no checkpoint '{checkpoint}'. {nearest(checkpoint, CHECKPOINTS)}"
         )
     conditions = Conditions(
         split, tau, reverse, decode_settings(decode), checkpoint, paths_of(instances)

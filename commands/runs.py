@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 @options.config
 def train(changes: dict[str, str], **flags: Any) -> None:
     """Train a captioner. The same command resumes it."""
+    source = click.get_current_context().get_parameter_source
+    if source("init_from") == ParameterSource.COMMANDLINE != source("preset"):
+        flags["preset"] = None  # the project's usual one, which need not fit this run
     tracecap.train(settings=changes, **flags)
 
 

@@ -26,7 +26,9 @@ _conditions = options.stacked(
     click.option("--tau", type=float, help="A τ that the store has.  [default: the run's]"),
     click.option("--reverse", is_flag=True, help="Reverse the sentences, with their traces."),
     click.option(
-        "--checkpoint", type=click.Choice(["best", "last"]), help="[default: best, or else last]"
+        "--checkpoint",
+        type=click.Choice(["best", "last", "likelihood"]),
+        help="likelihood is from before self-critical training.  [default: best, or else last]",
     ),
     click.option(
         "--instances",

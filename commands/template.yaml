@@ -26,10 +26,10 @@ build-supervision:
   tau: 0.4            # seconds of trace in each window
 
 train:
-  preset: loopcag     # the paper's settings, for a GPU; loopcag-small trains on a laptop
+  preset: tracecap    # for a GPU; tracecap-small trains on a laptop. The papers' are loopcag
+                      # and, for captions without traces, attention-penalty; each has a -small
   # steps: 2000
   # set:
-  #   model.trace: false      # for captions without traces
   #   train.batch_size: 64
 
 # Stages use every core or GPU of this machine, unless one of these says otherwise.

@@ -50,7 +50,6 @@ class Batch(NamedTuple):
     weight: Tensor  # (B,), each reference's share of the loss
     advantage: Tensor  # (B,), each sampled caption's share of the policy gradient
 
-    @property
     def inputs(self) -> Tensor:
         """The token before each of `tokens`."""
         return pad(self.tokens[:, :-1], (1, 0), value=START)

@@ -16,11 +16,15 @@ from torch.nn.functional import pad
 
 from tracecap.model.layers import waves
 
+_FADE = 0.4  # for each window: the clock and the hand may be a few apart
+_PULL = 6.0  # logits
+
 
 class Dial(NamedTuple):
     """A trace as the clock reads it."""
 
     states: Tensor  # (B, M, D), the encoded windows
+    inside: Tensor  # (B, M, N), the share of each window that is in each region
     length: Tensor  # (B, 1), in windows
     mask: Tensor  # (B, 1, 1, N + M)
 
@@ -44,7 +48,8 @@ class Clock(nn.Module):
         """What to add to the decoder's input at `now` (B, T), and to its cross-attention's logits.
 
         The first is (B, T, D), and zero without a trace. The second is (B, H, T, N + M): each head
-        prefers the windows near `now`, from sharply in the first head to hardly in the last.
+        prefers the windows near `now` and the regions that hold them, from strongly in the first
+        head to hardly in the last.
         """
         windows = dial.states.shape[1]
         centres = torch.arange(windows, device=now.device) + 0.5
@@ -52,7 +57,10 @@ class Clock(nn.Module):
         here = (1 - distance).clamp(min=0).to(dial.states.dtype) @ dial.states
         added = (self.here(here) + self.time_left(dial.length, now)) * (dial.length > 0)[..., None]
         slopes = torch.logspace(0, -5, self.heads, base=2, device=now.device)[:, None, None]
-        bias = pad(-slopes * distance[:, None], (dial.mask.shape[-1] - windows, 0))
+        nearness = (-_FADE * distance).exp() * (centres < dial.length)[:, None]
+        pointed = (nearness / nearness.sum(-1, keepdim=True).clamp(min=1e-6)) @ dial.inside
+        pulls = torch.linspace(_PULL, 0, self.heads, device=now.device)[:, None, None]
+        bias = torch.cat([pulls * pointed[:, None], -slopes * distance[:, None]], -1)
         return added, bias.masked_fill(~dial.mask, -math.inf).to(added.dtype)
 
 

@@ -54,8 +54,6 @@ class DataConfig:
     by_image: bool = False
     shuffle_sentences: Chance = 0.0
     drop_trace: Share = 0.0
-    spoken_clock: Chance = 0.5
-    vary_speed: Share = 0.0
     reverse: bool = False
 
 
@@ -152,6 +150,10 @@ class Config:
             raise TracecapError("Sampling (decode.temperature above 0) needs decode.beam=1.")
         if self.train.scheduled_sampling and not lstm:
             raise TracecapError("train.scheduled_sampling needs model.family=lstm.")
+        if self.train.compile and lstm:
+            raise TracecapError(
+                "train.compile would compile the LSTM anew for each length of text."
+            )
         if self.model.trace and lstm:
             raise TracecapError("The LSTM reads no trace. Set model.trace=false.")
         if self.model.trace and self.data.by_image:

@@ -75,23 +75,15 @@ class Batches(Dataset[Prepared]):
         return members[places % len(members)], weights, places.tolist()
 
     def _arranged(self, sample: Sample, number: int, place: int) -> Sample:
-        data = self.config.data
-        if self.by_image:
-            sample = sample.without_trace()
-        if self.training and (data.shuffle_sentences or data.drop_trace or self.config.model.clock):
+        data, shuffled, untraced = self.config.data, False, self.by_image
+        if self.training and (data.shuffle_sentences or data.drop_trace):
             rng = np.random.default_rng([self.config.train.seed, number, place, 1])
-            shuffled = rng.random() < data.shuffle_sentences
-            if shuffled:
+            if shuffled := rng.random() < data.shuffle_sentences:
                 sample = sample.reordered(rng.permutation(sample.sentences))
-            if data.vary_speed:
-                sample = sample.slowed(np.exp(rng.uniform(-1, 1) * data.vary_speed))
-            if rng.random() < data.drop_trace:
-                sample = sample.without_trace()
-            if rng.random() >= data.spoken_clock:
-                sample = sample.without_starts()
-            if shuffled:
-                return sample
-        return sample.reversed() if data.reverse else sample
+            untraced |= rng.random() < data.drop_trace
+        if data.reverse and not shuffled:
+            sample = sample.reversed()
+        return sample.without_trace() if untraced else sample
 
     def _sample(self, shard: int, row: int) -> Sample:
         if shard not in self._shards:

@@ -21,6 +21,9 @@ SETTINGS = {
     "train.self_critical": 0,
 }
 _SLOWER = 4
+_MACHINE = [
+    f"train.{key}" for key in ("device", "precision", "compile", "workers", "features_on_device")
+]
 _SHAPE = (
     "family",
     "width",
@@ -35,7 +38,11 @@ log = logging.getLogger(__name__)
 
 
 def fine_tuning_config(parent: Config) -> Config:
-    return parent.changed(SETTINGS | {"train.learning_rate": parent.train.learning_rate / _SLOWER})
+    """How the parent was carried out, such as on which device, is not inherited."""
+    usual = {key: value for key, value in Config().flat().items() if key in _MACHINE}
+    return parent.changed(
+        SETTINGS | usual | {"train.learning_rate": parent.train.learning_rate / _SLOWER}
+    )
 
 
 def check_inheritable(parent: Run, child: Run) -> None:
@@ -53,6 +60,10 @@ def check_inheritable(parent: Run, child: Run) -> None:
             f"{parent.folder} reads features of width {old.features.width}, and "
             f"{new.features.name} in {new.store} has {new.features.width}. Extract them as "
             f"{old.features.name} was."
+        )
+    if new.config.model.trace and old.tau_ms != new.tau_ms:
+        log.warning(
+            f"{parent.folder} had τ = {old.tau_ms / 1000:g}, so it has to learn a new pace."
         )
     if old.features.name != new.features.name:
         log.warning(

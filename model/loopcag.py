@@ -23,7 +23,7 @@ from tracecap.model.layers import (
     sinusoids,
 )
 from tracecap.model.network import Network, Outputs
-from tracecap.model.pooling import WindowPooling
+from tracecap.model.pooling import WindowPooling, overlaps
 
 
 class LoopCAG(Network):
@@ -49,7 +49,7 @@ class LoopCAG(Network):
     def forward(self, batch: Batch, *, attention: bool = False, own_words: float = 0) -> Outputs:
         memories, dial = self.encode(batch.scene)
         memories = [Memory(*map(batch.for_each_caption, memory)) for memory in memories]
-        dial, inputs = Dial(*map(batch.for_each_caption, dial)), batch.inputs
+        dial, inputs = Dial(*map(batch.for_each_caption, dial)), batch.inputs()
         x = self.embed_tokens(inputs) + sinusoids(inputs.shape[1], self.width, inputs.device)
         log_durations = None
         if self.clock:
@@ -76,13 +76,16 @@ class LoopCAG(Network):
         x = self.embed_boxes(torch.cat([scene.boxes, area], -1))
         x = x + (features := self.embed_features(scene.usable_features()))
         mask, length = scene.region_mask, scene.window_mask.sum(1, keepdim=True)
+        inside = x.new_empty(len(x), 0, 0)
         if self.embed_windows:
             count = scene.windows.shape[1]
             windows = self.embed_windows(scene.windows) + sinusoids(count, self.width, x.device)
+            if self.pooling or self.clock:
+                shares = overlaps(scene)
             if self.pooling:
-                windows = windows + self.pooling(features, scene)
+                windows = windows + self.pooling(features, shares, mask)
             if self.clock:
-                places = torch.arange(count, device=x.device)
+                inside, places = shares[..., 0], torch.arange(count, device=x.device)
                 windows = windows + self.clock.time_left(length, places)
             x, mask = torch.cat([x, windows], 1), torch.cat([mask, scene.window_mask], 1)
         x, mask = self.dropout(x), mask[:, None, None]
@@ -90,13 +93,13 @@ class LoopCAG(Network):
             x = block(x, mask)
         x = self.encoder_norm(x)
         memories = [block.cross.remember(x, mask) for block in self.decoder]  # type: ignore[union-attr, operator]
-        return memories, Dial(x[:, scene.boxes.shape[1] :], length, mask)
+        return memories, Dial(x[:, scene.boxes.shape[1] :], inside, length, mask)
 
     def at(
         self, now: Tensor, x: Tensor, memories: list[Memory], dial: Dial
     ) -> tuple[Tensor, list[Memory]]:
         """The decoder's input and memories, once the clock has said where on the trace it is."""
-        assert self.clock
+        assert self.clock is not None
         added, bias = self.clock(now, dial)
         return x + added, [memory._replace(mask=bias) for memory in memories]
 

@@ -23,11 +23,8 @@ def overlaps(scene: Scene) -> Tensor:
     the first that is in the second, the share of the second that is in the first, and their IoU."""
     if scene.windows.shape[1] == 0:  # which max_pool1d refuses
         return scene.boxes.new_zeros(len(scene.boxes), 0, scene.boxes.shape[1], 3 * len(_SPANS))
-    outward = scene.windows.new_tensor([-1, -1, 1, 1])
-    reach = (scene.windows[..., :4] * outward + _MARGIN).masked_fill(
-        ~scene.window_mask[..., None], -1
-    )
-    regions, measures = (scene.boxes * outward + _MARGIN)[:, None], []
+    reach = _outward(scene.windows).masked_fill(~scene.window_mask[..., None], -1)
+    regions, measures = _outward(scene.boxes)[:, None], []
     for span in _SPANS:
         swept = max_pool1d(reach.transpose(1, 2), span, 1, span // 2).transpose(1, 2)[:, :, None]
         shared, drawn, boxed = _area(torch.minimum(swept, regions)), _area(swept), _area(regions)
@@ -37,8 +34,12 @@ def overlaps(scene: Scene) -> Tensor:
     return torch.stack(measures, -1)
 
 
+def _outward(boxes: Tensor) -> Tensor:
+    """As -x1, -y1, x2, y2, so that a union is a maximum and an overlap a minimum."""
+    return torch.cat([-boxes[..., :2], boxes[..., 2:4]], -1) + _MARGIN
+
+
 def _area(outward: Tensor) -> Tensor:
-    """Boxes are -x1, -y1, x2, y2, so that a union is a maximum and an overlap a minimum."""
     width, height = (outward[..., :2] + outward[..., 2:]).clamp(min=0).unbind(-1)
     return width * height
 
@@ -50,8 +51,8 @@ class WindowPooling(nn.Module):
         nn.init.constant_(self.affinity.weight, 0.5)
         self.out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
 
-    def forward(self, regions: Tensor, scene: Scene) -> Tensor:
-        """(B, M, D), from the embedded regions (B, N, D)."""
-        logits = self.affinity((overlaps(scene) + 0.01).log())[..., 0].float()
-        weights = logits.masked_fill(~scene.region_mask[:, None], -math.inf).softmax(-1)
+    def forward(self, regions: Tensor, overlaps: Tensor, mask: Tensor) -> Tensor:
+        """(B, M, D), from the embedded regions (B, N, D) and their mask (B, N)."""
+        logits = self.affinity((overlaps + 0.01).log())[..., 0].float()
+        weights = logits.masked_fill(~mask[:, None], -math.inf).softmax(-1)
         return self.out(weights @ regions)

@@ -35,7 +35,7 @@ class Request:
     config: Config
     tau: float | None = None
     features: str | None = None
-    """None, here and for `tau`: the run's own if it exists, or else the store's latest."""
+    """None, here and for `tau`: the run's own, or its parent's, or else the store's latest."""
     init_from: Path | None = None
 
     @classmethod
@@ -50,7 +50,9 @@ class Request:
         init_from: Path | None = None,
     ) -> Request:
         """With no preset's `name`, the settings are those of the run that is fine-tuned, if any."""
-        if init_from and not name:
+        if not name and (orphan := _orphan(saved_run(folder), init_from)):
+            name, config = orphan.record.preset, orphan.record.config
+        elif init_from and not name:
             parent = Run.open(init_from).record
             name, config = parent.preset, fine_tuning_config(parent.config)
         else:
@@ -77,13 +79,12 @@ class Job:
 def prepare(request: Request) -> Job:
     """Check all that can be checked. Nothing is written."""
     store, config, saved = Store(request.store), request.config, saved_run(request.folder)
-    parent = Run.open(request.init_from) if request.init_from else None
-    vocabulary = _vocabulary(store, config, parent)
-    if request.tau is not None:
-        tau_ms = milliseconds(request.tau)
-    else:
-        tau_ms = saved.record.tau_ms if saved else store.output("windows").params["tau_ms"]
-    features = store.features(request.features or (saved.record.features.name if saved else None))
+    orphan = _orphan(saved, request.init_from)
+    parent = Run.open(request.init_from) if request.init_from and not orphan else None
+    vocabulary = _vocabulary(store, config, orphan or parent)
+    tau_ms, name = _usual(store, saved, parent)
+    tau_ms = tau_ms if request.tau is None else milliseconds(request.tau)
+    features = store.features(request.features or name)
     if config.data.source == "auto":
         known = saved.record.config.data.source if saved else None
         config = config.changed({"data.source": known or _source(store, features.name, config)})
@@ -91,6 +92,7 @@ def prepare(request: Request) -> Job:
     corpus = Corpus.open(store, "train", features, tau_ms, vocabulary, targets=targets)
     _check_traces(corpus, config)
     identity, data = identify(store, features, corpus)
+    inherited = orphan.record.parent if orphan else None
     record = Record(
         preset=request.preset,
         config=config,
@@ -99,7 +101,7 @@ def prepare(request: Request) -> Job:
         store=str(store.root),
         home=str(request.folder.absolute()),
         data=data,
-        parent=file_digest(parent.saved_checkpoint()) if parent else None,
+        parent=file_digest(parent.saved_checkpoint()) if parent else inherited,
     )
     run = Run(request.folder, record, vocabulary)
     if parent:
@@ -124,6 +126,24 @@ def checkpoint_bytes(config: Config) -> int:
     with torch.device("meta"):
         model = new_network(config, feature_width=2048, vocabulary_size=10_000)
     return 4 * 4 * sum(parameter.numel() for parameter in model.parameters())
+
+
+def _orphan(saved: Run | None, init_from: Path | None) -> Run | None:
+    """The saved run, if it is a fine-tuned one whose parent is gone. It no longer needs that."""
+    gone = init_from is None or not (init_from / RECORD).exists()
+    return saved if saved and saved.record.parent and gone else None
+
+
+def _usual(store: Store, saved: Run | None, parent: Run | None) -> tuple[int, str | None]:
+    """The τ and the features to take, unless the request names others."""
+    if saved:
+        return saved.record.tau_ms, saved.record.features.name
+    tau_ms, name = store.output("windows").params["tau_ms"], None
+    if parent and store.manifest.find("windows", tau_ms=parent.record.tau_ms):
+        tau_ms = parent.record.tau_ms
+    if parent and store.manifest.feature_set(parent.record.features.name):
+        name = parent.record.features.name
+    return tau_ms, name
 
 
 def _source(store: Store, features: str, config: Config) -> str:

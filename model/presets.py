@@ -62,12 +62,24 @@ _SMALL_LSTM = {
     "train.checkpoint_every": 100,
 }
 
-_TRACECAP = _LOOPCAG.changed({"model.pooling": True, "model.clock": True, "data.drop_trace": 0.1})
+_TRACECAP = _LOOPCAG.changed(
+    {
+        "model.pooling": True,
+        "model.clock": True,
+        "data.drop_trace": 0.1,
+        "train.self_critical": 0.08,
+        "decode.word_penalty": 0.5,
+        "decode.phrase_penalty": 5,
+        "decode.whole_sentences": True,
+    }
+)
 
 DEFAULT = "tracecap"
 PRESETS = {
     "tracecap": _TRACECAP,
-    "tracecap-small": _TRACECAP.changed(_SMALL_TRANSFORMER),
+    "tracecap-small": _TRACECAP.changed(
+        _SMALL_TRANSFORMER | {"train.steps": 3250, "train.self_critical_rate": 2e-4}
+    ),
     "loopcag": _LOOPCAG,
     "loopcag-small": _LOOPCAG.changed(_SMALL_TRANSFORMER),
     "attention-penalty": _ATTENTION_PENALTY,

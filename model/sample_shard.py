@@ -54,7 +54,8 @@ class SampleShard:
         sample = Sample(tokens, utterances, sentences, windows.reshape(-1, 5), owners, None)
         if self._spoken and len(owners) and len(tokens):
             starts, ends = (each.row(row) for each in self._spoken)
-            sample = sample._replace(token_time=token_times(utterances, starts, ends))
+            if (ends > starts).any():  # a trace may come without `timed_caption`
+                sample = sample._replace(token_time=token_times(utterances, starts, ends))
         if self._scores is None or self._regions is None or not self._scores[row].is_valid:
             return sample
         scores = np.frombuffer(self._scores[row].as_buffer(), "<f2")

@@ -68,23 +68,3 @@ class Sample(NamedTuple):
         return self._replace(
             windows=self.windows[:0], window_sentence=self.window_sentence[:0], token_time=None
         )
-
-    def without_starts(self) -> Sample:
-        """So that the clock runs on the words alone, as it does at test time."""
-        if self.token_time is None:
-            return self
-        return self._replace(token_time=self.token_time * [np.nan, 1])
-
-    def slowed(self, factor: float) -> Sample:
-        if len(self.windows) == 0:
-            return self
-        count = max(1, round(len(self.windows) * factor))
-        factor = count / len(self.windows)
-        first = (np.arange(count) / factor + 0.3).astype(int).clip(max=len(self.windows) - 1)
-        low = np.minimum.reduceat(self.windows[:, :2], first)
-        high = np.maximum.reduceat(self.windows[:, 2:4], first)
-        return self._replace(
-            windows=np.column_stack([low, high, (high - low).prod(1)]),
-            window_sentence=self.window_sentence[first],
-            token_time=None if self.token_time is None else self.token_time * factor,
-        )

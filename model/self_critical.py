@@ -17,17 +17,19 @@ import pyarrow.parquet as pq
 import torch
 
 from tracecap.model.batch import Batch
-from tracecap.model.cider import Frequencies, cider
+from tracecap.model.cider import Frequencies, Vector, cider
 from tracecap.model.config import Config, DecodeConfig
 from tracecap.model.corpus import Corpus
 from tracecap.model.inference import caption_groups
 from tracecap.model.network import Network
 from tracecap.model.search import search
-from tracecap.model.vocabulary import END
+from tracecap.model.vocabulary import END, PAD
 from tracecap.store.atomic import atomic
 from tracecap.store.tables import read_table
 
 FREQUENCIES = "frequencies.parquet"
+_SAMPLING = DecodeConfig(temperature=1)
+_SLACK = 10  # tokens
 
 
 class Critic:
@@ -42,8 +44,6 @@ class Critic:
             member: each for group, each in zip(groups, documents, strict=True) for member in group
         }
         self.config, self._path, self._documents = config, folder / FREQUENCIES, documents
-        # An untrained model may never stop, and a caption far too long earns nothing anyway.
-        self.max_tokens = min(config.data.max_tokens, 2 * max(map(len, texts)))
 
     @cached_property
     def frequencies(self) -> Frequencies:
@@ -60,23 +60,31 @@ class Critic:
             batch.tokens.device,
         )
         scene_of = torch.arange(scenes, device=device).repeat_interleave(count)
-        captions = search(
-            model.eval(), batch.scene.rows(scene_of), DecodeConfig(temperature=1), self.max_tokens
-        )
+        # A few samples would run on and on, for no reward, and the rest be padded to match.
+        longest = min(self.config.data.max_tokens, batch.tokens.shape[1] * 5 // 4 + _SLACK)
+        model.eval()
+        texts = [
+            np.array([*caption, END])
+            for part in scene_of.chunk(self.config.train.accumulate)
+            for caption in search(model, batch.scene.rows(part), _SAMPLING, longest)
+        ]
         model.train()
-        texts = [np.array([*caption, END]) for caption in captions]
-        member_of = dict(zip(batch.scene_of.tolist(), members, strict=True))
         rewards = [
-            self._rewards(texts[i * count : (i + 1) * count], member_of[i]) for i in range(scenes)
+            [cider(self.frequencies.vector(text), wanted) for text in texts[i * count :][:count]]
+            for i, wanted in enumerate(self._references(batch, members))
         ]
         weight = batch.weight.new_zeros(scenes).index_add(0, batch.scene_of, batch.weight)
         shares = weight[:, None] / count * weight.new_tensor(rewards)
         advantage = shares - (shares.sum(1, keepdim=True) - shares) / (count - 1)
         return batch.with_samples(texts, scene_of, advantage.flatten()), shares.sum()
 
-    def _rewards(self, texts: list[np.ndarray], member: int) -> list[float]:
-        references = [self.frequencies.vector(text) for text in self.references[member]]
-        return [cider(self.frequencies.vector(text), references) for text in texts]
+    def _references(self, batch: Batch, members: Sequence[int]) -> list[list[Vector]]:
+        """Each scene's. A lone one is taken from the batch, where its sentences may have moved."""
+        rows, found = batch.tokens.cpu().numpy(), {}
+        for scene, member, row in zip(batch.scene_of.tolist(), members, rows, strict=True):
+            texts = self.references[member]
+            found[scene] = texts if len(texts) > 1 else [row[row != PAD]]
+        return [[*map(self.frequencies.vector, texts)] for texts in found.values()]
 
 
 def _stored(path: Path, documents: list[list[np.ndarray]]) -> Frequencies:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from tracecap.model.batch import Batch, Scene
 from tracecap.model.config import ModelConfig
@@ -51,7 +52,7 @@ class UpDown(Network):
     def forward(self, batch: Batch, *, attention: bool = False, own_words: float = 0) -> Outputs:
         view = View(*map(batch.for_each_caption, self.look(batch.scene)))
         state, states, weights = self.blank(view), [], []
-        for position, token in enumerate(batch.inputs.unbind(1)):
+        for position, token in enumerate(batch.inputs().unbind(1)):
             if own_words and position:
                 token = self._swapped(token, state, own_words)
             state, alpha = self.advance(token[:, None], state, view)
@@ -91,7 +92,9 @@ class UpDown(Network):
     @torch.no_grad()
     def _swapped(self, tokens: Tensor, state: State, share: float) -> Tensor:
         """Scheduled sampling (Bengio et al. 2015): some inputs are the model's own last word."""
-        own = torch.multinomial(self.head(state.language).float().softmax(-1).nan_to_num(1.0), 1)
+        # Not `self.head`: autocast would cache its weights without a gradient, for `forward`.
+        logits = linear(state.language, self.head.weight.detach(), self.head.bias.detach())
+        own = torch.multinomial(logits.float().softmax(-1).nan_to_num(1.0), 1)
         return torch.where(torch.rand(len(own), device=own.device) < share, own[:, 0], tokens)
 
 

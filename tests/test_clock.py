@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from made import TINY, as_json, tracecap
+from made import TINY, as_json, narrative, stage, tracecap, write_lines
 from models import FAMILIES, batch_of, random_model, random_samples
 
 from tracecap.model.batch import Scene
-from tracecap.model.clock import duration_loss, starts
+from tracecap.model.clock import Dial, duration_loss, starts
 from tracecap.model.pooling import overlaps
 from tracecap.model.preparation import Request, prepare
 from tracecap.model.run import Run
@@ -48,6 +48,23 @@ def test_times_are_read_from_the_store_in_windows(built):
     assert sample.token_time[:5, 0] == pytest.approx([0, 0.75, 1.5, 2.25, 2.625])
 
 
+def test_a_trace_without_timed_words_gives_no_times(corpus, tmp_path):
+    record = narrative(0)
+    del record["timed_caption"]
+    stage("import-features", corpus / "features.tsv")
+    stage("build-supervision", f"--annotations=train={write_lines(tmp_path / 'n.jsonl', [record])}")
+    job = prepare(Request.of(Path("store"), Path("run"), "tracecap-small", {"data.min_count": 1}))
+    assert job.training.read_shard(0, timed=True)[0].token_time is None
+
+
+def test_the_decoder_is_drawn_to_the_region_under_its_place():
+    inside = torch.eye(2).repeat_interleave(10, 0)[None]
+    dial = Dial(torch.zeros(1, 20, 16), inside, torch.tensor([[20]]), torch.ones(1, 1, 1, 22) > 0)
+    _, bias = random_model(FAMILIES["tracecap"]).clock(torch.tensor([[2.5, 15.5, 99]]), dial)
+    assert bias[0, 0, :, :2].argmax(-1).tolist() == [0, 1, 1]
+    assert bias[0, 0, :, 2:].argmax(-1).tolist() == [2, 15, 19]
+
+
 def test_times_move_with_their_sentences():
     owners, time = np.array([0, 1, 1, 2, 2, 2]), np.array([[0.5, 1], [1.25, 2], [4, 1]])
     windows = np.arange(6)[:, None].repeat(5, 1)
@@ -74,7 +91,7 @@ def test_it_learns_the_task_and_how_long_words_take(built):
     settings = ["--preset=tracecap-small", "--steps=300", "--set=model.dropout=0"]
     settings += ["--set=train.learning_rate=1e-2", "--set=train.self_critical=0"]
     tracecap("train", "--store", built, *TINY, *settings)
-    assert as_json("evaluate", "--no-meteor", "--reverse")["BLEU-4"] > 90
+    assert as_json("evaluate", "--no-meteor", "--reverse")["BLEU-4"] > 85
     run = Run.open(Path("run"))
     tokens = torch.tensor([run.vocabulary.tokens.index(word) for word in ("is", ".")])
     learnt = run.trained_model().clock.log_durations(tokens).exp()

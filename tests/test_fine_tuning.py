@@ -1,6 +1,7 @@
 """`train --init-from`: what a run inherits, what it adds, and what it refuses."""
 
 import json
+import shutil
 from pathlib import Path
 
 import made
@@ -39,6 +40,15 @@ def test_it_starts_from_the_parent_and_learns_new_words(trained, ponies):
     assert new == [*old, "pony"]
     lines = Path("tuned/evaluations/train/predictions.jsonl").read_text().splitlines()
     assert any("pony" in json.loads(line)["caption"] for line in lines)
+
+
+def test_it_needs_neither_the_projects_preset_nor_afterwards_its_parent(trained, ponies):
+    parent = shutil.copytree(trained, "parent")
+    tracecap("init")
+    tracecap("train", "--store", ponies, "--init-from", parent, "--steps=2")
+    assert Run.open(Path("run")).record.preset == "loopcag-small"
+    shutil.rmtree(parent)
+    assert "is finished" in tracecap("train", "--store", ponies, "--init-from", parent).stderr
 
 
 def test_what_does_not_fit_is_refused(trained, ponies, tmp_path):

@@ -11,7 +11,6 @@ from tracecap.model.devices import Compute
 from tracecap.model.journal import read_log
 from tracecap.model.loader import FileFeatures, stream
 from tracecap.model.preparation import Request, prepare
-from tracecap.model.presets import preset
 from tracecap.model.run import Run
 from tracecap.model.search import search
 from tracecap.model.trainer import new_learner, training_batches
@@ -19,8 +18,12 @@ from tracecap.model.trainer import new_learner, training_batches
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-def job_of(store, **settings):
-    return prepare(Request(store, Path("run"), "test", preset("loopcag-small").changed(settings)))
+PRESETS = ["loopcag-small", "tracecap-small", "attention-penalty-small"]
+
+
+def job_of(store, name="tracecap-small", **settings):
+    plain = {"model.dropout": 0, "train.self_critical": 0, "train.scheduled_sampling": 0}
+    return prepare(Request.of(store, Path("run"), name, plain | settings))
 
 
 def batches_of(job, compute, steps):
@@ -33,11 +36,11 @@ def losses_of(store, precision, **settings):
     return torch.stack([learner.step(batch, step)["total"] for step, (batch, _) in batches])
 
 
+@pytest.mark.parametrize("name", PRESETS)
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_half_precision_follows_float32(built, precision):
-    torch.testing.assert_close(
-        losses_of(built, precision), losses_of(built, "float32"), rtol=0.05, atol=0
-    )
+def test_half_precision_follows_float32(built, precision, name):
+    half, full = (losses_of(built, each, name=name) for each in (precision, "float32"))
+    torch.testing.assert_close(half, full, rtol=0.05, atol=0)
 
 
 def test_compiled_follows_eager(built):
@@ -54,11 +57,12 @@ def test_pinned_buffers_deliver_what_the_cpu_gets_while_the_gpu_is_busy(built, r
         torch.cuda._sleep(20_000_000)  # so that the loader runs ahead of the copy below
         found.append(batch.map(torch.clone))
     expected = [batch.map(torch.clone) for batch, _ in batches_of(job, Compute.local("cpu"), 40)]
-    torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False, equal_nan=True)
 
 
-def test_a_step_never_waits_for_the_gpu(built):
-    job, gpu = job_of(built), Compute.local("cuda")
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_step_never_waits_for_the_gpu(built, name):
+    job, gpu = job_of(built, name), Compute.local("cuda")
     learner, batches = new_learner(job, gpu), [batch for batch, _ in batches_of(job, gpu, 3)]
     learner.step(batches[0], 0)
     torch.cuda.set_sync_debug_mode("error")
@@ -73,13 +77,15 @@ def test_the_search_agrees_with_the_cpus(built, trained):
     found = []
     for compute in (Compute.local("cpu"), Compute.local("cuda", "float32")):
         model = Run.open(trained).trained_model().to(compute.device)
-        [(batch, _)] = batches_of(job_of(built), compute, 1)
+        [(batch, _)] = batches_of(job_of(built, "loopcag-small"), compute, 1)
         found.append(search(model, batch.scene, DecodeConfig(beam=3, no_repeat_ngram=5), 24))
     assert found[0] == found[1]
 
 
-def test_training_and_evaluating_through_the_command_line(store):
-    said = made.tracecap("train", *made.TINY, "--steps=100", "--set=train.log_every=10").stderr
+@pytest.mark.parametrize("name", PRESETS)
+def test_training_and_evaluating_through_the_command_line(store, name):
+    flags = ["--preset", name, "--set=train.log_every=10", "--set=train.self_critical=0.1"]
+    said = made.tracecap("train", *made.TINY, "--steps=100", *flags).stderr
     assert "cuda" in said
     assert read_log(Path("run"))[-1]["generation"] < read_log(Path("run"))[0]["generation"]
     assert made.as_json("evaluate", "--no-meteor")["items"] == 20

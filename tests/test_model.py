@@ -98,6 +98,15 @@ def test_losses_do_not_depend_on_padding(family, losses):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+def test_every_weight_learns_under_autocast(family):
+    model, batch = random_model(FAMILIES[family]).train(), batch_of(random_samples(3))
+    with torch.autocast("cpu", torch.bfloat16):
+        losses = Criterion(FAMILIES[family].loss, 7)(model(batch, own_words=0.5), batch)
+    losses["total"].backward()
+    assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
+
+
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_position_sees_only_earlier_tokens(family):
     model, batch = random_model(FAMILIES[family]), batch_of(random_samples(3))
     changed = batch._replace(tokens=batch.tokens.clone().index_fill_(1, torch.tensor(2), 9))

@@ -16,6 +16,7 @@ steps:
       title: The weight of the attention penalty
       table: ${results}/penalty-sweep.md
       note: A few hundred training images are far too few for good captions, so the caption scores only compare rows with each other.
+      headline: attention-correctness
       seeds: [0, 1]
       columns:
         [attention-correctness, attention-correctness-uniform, attention-correctness-targets,
