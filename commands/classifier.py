@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+import tracecap
 from tracecap.commands import options, stages
 from tracecap.commands.options import PATH, print_json
 from tracecap.pipeline.classifier.settings import ClassifierSettings
@@ -33,17 +33,13 @@ from tracecap.pipeline.classifier.settings import ClassifierSettings
 @options.as_json
 @options.workers
 @options.config
-def train_classifier(store: Path, as_json: bool, **flags: Any) -> None:
+def train_classifier(as_json: bool, **flags: Any) -> None:
     """Train the classifier behind grid features and Grad-CAM."""
-    from tracecap.pipeline.classifier.training import train_classifier
-
-    classifier = train_classifier(store, classifier_settings(flags), stages.workers_of(flags))
-    assert classifier.training
-    images, mean_ap = classifier.training.images, classifier.training.mean_ap
+    trained = tracecap.train_classifier(**stages.stage_arguments(flags))
     if as_json:
-        print_json({"features": classifier.features, "images": images, "mAP": mean_ap})
+        print_json(trained)
         return
-    scores = ", ".join(f"{split} {value:.1f}" for split, value in mean_ap.items())
+    scores = ", ".join(f"{split} {value:.1f}" for split, value in trained["mAP"].items())
     click.echo(f"mAP: {scores or 'none, for want of held-out images that mention a class'}.")
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tracecap.api.report import Album, write_report
+from tracecap.api.report import Album
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.inspection import Inspection
 from tracecap.store.reader import Store
@@ -16,8 +16,6 @@ from tracecap.store.tau import milliseconds
 if TYPE_CHECKING:
     from tracecap.model.caption import Caption
     from tracecap.pipeline.readers.traces import Trace
-
-__all__ = ["write_caption", "write_inspection", "write_report"]
 
 
 def write_inspection(path: Path, store: Store, found: Inspection) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH, print_json
 from tracecap.commands.printing import print_comparison, print_scores
@@ -47,17 +48,10 @@ _conditions = options.stacked(
 @click.option("--html", type=PATH, help="Also write a report, as one self-contained page.")
 @options.as_json
 @options.config
-def evaluate(run: Path, html: Path | None, as_json: bool, **flags: Any) -> None:
+def evaluate(changes: dict[str, str], as_json: bool, **flags: Any) -> None:
     """Caption a split and score the captions."""
-    from tracecap.evaluation.evaluate import Evaluation
-
-    evaluation = Evaluation.prepare(run, flags["store"], conditions(flags))
-    result = evaluation.result(flags["meteor"], flags["spice"])
-    if html:
-        from tracecap.commands.pictures import write_report
-
-        write_report(html, evaluation, result)
-    print_json(result.scores) if as_json else print_scores(result.scores)
+    scores = tracecap.evaluate(decode=changes, **flags)
+    print_json(scores) if as_json else print_scores(scores)
 
 
 @click.command()

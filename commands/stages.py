@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import signal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.pipeline.detectors.settings import DETECTORS, DetectorSettings
 
 if TYPE_CHECKING:
-    from tracecap.pipeline.clusters import Workers
     from tracecap.pipeline.importing import ImportSettings
     from tracecap.pipeline.supervision import SupervisionSettings
 
@@ -45,11 +44,9 @@ annotations_option = click.option(
 @options.max_bad(0.5)
 @options.workers
 @options.config
-def extract_features(store: Path, images: tuple[Path, ...], max_bad: float, **flags: Any) -> None:
+def extract_features(**flags: Any) -> None:
     """Run a detector on photographs that the store lacks."""
-    from tracecap.pipeline.extraction import extract_features
-
-    extract_features(store, images, detector_settings(flags), workers_of(flags), max_bad)
+    tracecap.extract_features(**stage_arguments(flags))
 
 
 @click.command()
@@ -62,11 +59,9 @@ def extract_features(store: Path, images: tuple[Path, ...], max_bad: float, **fl
 @options.max_bad(0.05)
 @options.workers
 @options.config
-def import_features(store: Path, **flags: Any) -> None:
+def import_features(**flags: Any) -> None:
     """Import bottom-up TSV, .npz or .npy features."""
-    from tracecap.pipeline.importing import import_features
-
-    import_features(store, import_settings(flags), workers_of(flags))
+    tracecap.import_features(**stage_arguments(flags))
 
 
 @click.command()
@@ -76,17 +71,31 @@ def import_features(store: Path, **flags: Any) -> None:
 @click.option(
     "--source",
     type=click.Choice(["trace", "gradcam"]),
-    help="Of the targets.  [default: gradcam for grid features without traces, or else trace]",
+    help="Of the targets.  [default: as before, or gradcam for grid features without traces]",
 )
 @options.features
 @options.max_bad(0.05)
 @options.workers
 @options.config
-def build_supervision(store: Path, **flags: Any) -> None:
+def build_supervision(**flags: Any) -> None:
     """Turn narratives into trace windows and attention targets."""
-    from tracecap.pipeline.supervision import build_supervision
+    tracecap.build_supervision(**stage_arguments(flags))
 
-    build_supervision(store, supervision_settings(flags), workers_of(flags))
+
+def stage_arguments(flags: dict[str, Any]) -> dict[str, Any]:
+    """A stage's flags as its function takes them."""
+    if not isinstance(flags["cluster"] or {}, dict):
+        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
+    # A wall-time limit ends a command as Ctrl-C does, so that its cluster's jobs are cancelled.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    source = click.get_current_context().get_parameter_source
+    flagged = {name for name in flags if source(name) == click.core.ParameterSource.COMMANDLINE}
+    arguments = dict(flags)
+    if flagged & {"workers", "scheduler"} == {"workers"}:
+        arguments["scheduler"] = None
+    if "annotations" in flags:
+        arguments["annotations"] = splits_of(flags)
+    return arguments
 
 
 def detector_settings(flags: dict[str, Any]) -> DetectorSettings:
@@ -111,16 +120,3 @@ def splits_of(flags: dict[str, Any]) -> dict[str, list[str]]:
     for split, pattern in options.pairs(flags["annotations"], "--annotations SPLIT=FILE"):
         splits.setdefault(split, []).append(pattern)
     return splits
-
-
-def workers_of(flags: dict[str, Any]) -> Workers:
-    from tracecap.pipeline.clusters import Workers
-
-    if not isinstance(cluster := flags["cluster"] or {}, dict):
-        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
-    # A wall-time limit ends a command as Ctrl-C does, so that its cluster's jobs are cancelled.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    source = click.get_current_context().get_parameter_source
-    flagged = {name for name in flags if source(name) == click.core.ParameterSource.COMMANDLINE}
-    scheduler = None if flagged & {"workers", "scheduler"} == {"workers"} else flags["scheduler"]
-    return Workers(flags["workers"], scheduler, cluster, flags["worker_timeout"])

@@ -180,7 +180,10 @@ class _Reader:
                 run = {"run": f"{row.run}-seed{seed}"}
                 if run["run"] not in trained:
                     trained.add(run["run"])
-                    training = body.part("train", run | {"seed": seed, "set": row.set})
+                    own = {"seed": seed, "set": row.set} | (
+                        {"preset": row.preset} if row.preset else {}
+                    )
+                    training = body.part("train", run | own)
                     yield self._command("train", training, layers)
                 evaluated.append(
                     self._command("evaluate", body.part("evaluate", run | row.evaluate), layers)

@@ -17,6 +17,8 @@ class Row(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     run: str
     """The run's folder, less `-seedN`. Rows may share one."""
+    preset: str | None = None
+    """If not the recipe's own."""
     set: dict[str, Any] = {}
     evaluate: dict[str, Any] = {}
     """Flags of `evaluate`."""

@@ -58,8 +58,8 @@ class SampleShard:
                 sample = sample._replace(token_time=token_times(utterances, starts, ends))
         if self._scores is None or self._regions is None or not self._scores[row].is_valid:
             return sample
-        scores = np.frombuffer(self._scores[row].as_buffer(), "<f2")
-        scores = scores.reshape(-1, self._regions[row].as_py())
+        flat = np.frombuffer(self._scores[row].as_buffer(), "<f2")
+        scores = flat.reshape(-1, self._regions[row].as_py())
         if self._targets is None:
             return sample._replace(scores=scores)
         peaked = scores / scores.max(1, keepdims=True)  # guidance takes them for probabilities

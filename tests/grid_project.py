@@ -1,12 +1,9 @@
 """A project folder whose run reads photographs, built through the Python API with a tiny ResNet."""
 
-import json
 from functools import cache
 
 import made
-import safetensors.torch
-import timm
-import torch
+from grids import write_resnet
 
 import tracecap
 
@@ -31,7 +28,7 @@ def grid_project(parent):
         store=store,
         images=images,
         annotations={"train": made.write_narratives(folder / "train.jsonl", range(12))},
-        weights=_tiny_resnet(folder / "resnet"),
+        weights=write_resnet(folder / "resnet"),
         head_only=True,
         workers=0,
     )
@@ -41,14 +38,4 @@ def grid_project(parent):
     tracecap.train(
         store=store, run=folder / "run", preset="tracecap-small", steps=60, settings=SETTINGS
     )
-    return folder
-
-
-def _tiny_resnet(folder):
-    folder.mkdir()
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        tensors = timm.create_model("test_resnet").state_dict()
-    safetensors.torch.save_file(tensors, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps({"architecture": "test_resnet"}))
     return folder

@@ -14,6 +14,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageColor
 
+from tracecap.api.report import write_report
 from tracecap.commands import pictures
 from tracecap.commands.group import tracecap
 from tracecap.evaluation.curves import charts
@@ -322,7 +323,7 @@ def report(store, folder, items, **settings):
         for image, text, value in items
     ]
     evaluation = SimpleNamespace(run=Run(folder, record, Vocabulary([])), store=store, tau_ms=400)
-    pictures.write_report(folder / "report.html", evaluation, Result(scores, rows))
+    write_report(folder / "report.html", evaluation, Result(scores, rows))
     return Page((folder / "report.html").read_text(encoding="utf-8"))
 
 
