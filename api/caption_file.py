@@ -172,7 +172,7 @@ class CaptionFile:
     def _foreign(self, line: int) -> TracecapError:
         return TracecapError(
             f"{self._path} exists, and its line {line} is not as `caption` writes it. It is "
-            "another file, or was saved in another layout, and is left alone: name another --output."
+            "another file, or was saved in another layout, and is untouched: name a new --output."
         )
 
 
