@@ -17,13 +17,14 @@ from tracecap.api.inputs import (
     ImageLike,
     PathLike,
     TraceLike,
-    checked_windows,
     decode_settings,
+    given_windows,
     path_of,
     photograph_of,
     points_of,
 )
 from tracecap.concepts.lexicon import Lexicon
+from tracecap.concepts.stand_ins import without_stand_ins
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.model.caption import Caption
 from tracecap.model.devices import Compute
@@ -124,8 +125,10 @@ class Captioner:
         tau: float | None = None,
     ) -> list[Caption]:
         """A caption for each photograph, in order and in batches. `traces` has one for each."""
-        if isinstance(images, str | bytes | os.PathLike):
+        if isinstance(images, str | bytes | os.PathLike) or not isinstance(images, Iterable):
             raise TracecapError("caption_many takes a list of photographs. For one, use caption.")
+        if isinstance(traces, str | os.PathLike | Mapping):
+            raise TracecapError("caption_many takes a list of traces, with one for each image.")
         given = list(images)
         names = ["The image"] if len(given) == 1 else [f"images[{i}]" for i in range(len(given))]
         sources = list(map(self._source, given, names))
@@ -155,8 +158,10 @@ class Captioner:
         tau_ms = self.run.record.tau_ms if tau is None else milliseconds(tau)
         if trace is None or not self.reads_trace:
             windows = np.empty((0, 5), np.float32)
-        elif isinstance(trace, np.ndarray):
-            windows = checked_windows(trace)
+        elif (given := given_windows(trace)) is not None:
+            if tau is not None:
+                raise TracecapError("These windows are cut already. Give the points, or no `tau`.")
+            windows = given
         else:
             points = points_of(trace)
             windows = cut_windows(points.x, points.y, points.t, tau_ms)
@@ -174,8 +179,9 @@ class Captioner:
 
     def labels(self, caption: Caption) -> list[str]:
         """The object classes that a caption mentions, by the run's word list or else COCO's."""
-        mentions = self.lexicon.mentions([word.text for word in caption.words])
-        return list(dict.fromkeys(self.lexicon.classes[each.concept] for each in mentions))
+        lexicon = self._label_lexicon
+        mentions = lexicon.mentions([word.text for word in caption.words])
+        return list(dict.fromkeys(lexicon.classes[each.concept] for each in mentions))
 
     # What follows serves the rest of the package, and is not part of the public interface.
 
@@ -190,6 +196,11 @@ class Captioner:
     @property
     def lexicon(self) -> Lexicon:
         return self.head.lexicon if self.head else Lexicon.coco()
+
+    @cached_property
+    def _label_lexicon(self) -> Lexicon:
+        """A search for bowls should not find every plate."""
+        return without_stand_ins(self.lexicon)
 
     def fingerprint(self, windows: np.ndarray) -> str:
         """Of all that decides a photograph's caption. It begins with letters, for spreadsheets."""

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import msgspec
 import numpy as np
 from PIL import Image
 
@@ -63,20 +62,15 @@ def points_of(trace: TraceLike | Trace) -> Trace:
     if isinstance(trace, Mapping) and "traces" not in trace:
         raise TracecapError(f"The record has no `traces`. {advice}")
     try:
-        strokes = trace["traces"] if isinstance(trace, Mapping) else trace
-        return trace_of(msgspec.to_builtins(strokes, enc_hook=_plain))
+        return trace_of(trace["traces"] if isinstance(trace, Mapping) else trace)
     except BadRecord as problem:
         raise TracecapError(f"The trace cannot be used: {problem} {advice}") from None
 
 
-def _plain(value: Any) -> object:
-    """numpy's and torch's numbers as Python's."""
-    if not hasattr(value, "tolist"):
-        raise BadRecord("wrong field", f"it holds a {type(value).__name__}.")
-    return value.tolist()
-
-
-def checked_windows(windows: np.ndarray) -> np.ndarray:
+def given_windows(trace: object) -> np.ndarray | None:
+    """None unless it is an array of numbers. pandas gives strokes as an array of objects."""
+    if not hasattr(trace, "__array__") or (windows := np.asarray(trace)).dtype == object:
+        return None
     fits = windows.ndim == 2 and windows.shape[1] == 5 and windows.dtype.kind in "fiu"
     if not (fits and ((windows >= 0) & (windows <= 1)).all()):
         raise TracecapError(

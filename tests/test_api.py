@@ -22,7 +22,7 @@ from PIL import ExifTags, Image
 from torch.utils.data import DataLoader
 
 import tracecap
-from tracecap import Regions, StoreDataset, TracecapError
+from tracecap import Caption, Regions, StoreDataset, TracecapError, Word
 from tracecap.commands.group import tracecap as command_line
 
 ROOT = Path(__file__).parents[1]
@@ -136,7 +136,8 @@ def test_every_form_of_photograph_and_trace_gives_one_caption(project, captioner
             np.testing.assert_array_equal(
                 captioner.caption(image, RECORD).attention, expected.attention
             )
-    for trace in (RECORD["traces"], RECORD["traces"][0], captioner.windows(RECORD)):
+    strokes, windows = RECORD["traces"], captioner.windows(RECORD)
+    for trace in (strokes, strokes[0], np.array(strokes), windows, torch.tensor(windows)):
         assert captioner.caption(path, trace) == expected
     assert all(0 <= word.window < len(captioner.windows(RECORD)) for word in expected.words)
     assert {word.window for word in captioner.caption(path).words} == {None}
@@ -165,12 +166,12 @@ def test_many_and_threads_agree_with_one_at_a_time(project, captioner):
 
 
 def test_a_caption_follows_the_trace_over_regions_of_ones_own(trained):
-    captioner, record = tracecap.load(trained, decode={"beam": 2}), made.narrative(61)
+    captioner, record = tracecap.load(trained, decode={"beam": 2}), made.narrative(62)
     assert (captioner.needs_trace, captioner.reads_photographs) == (True, False)
-    caption = captioner.caption(regions_of(61), record)
+    caption = captioner.caption(regions_of(62), record)
     assert " ".join(caption.sentences) == caption.text == record["caption"]
     named = [word for word in caption.words if word.text in made.THINGS]
-    assert [made.THINGS[made.things_in(61)[w.region]] for w in named] == [w.text for w in named]
+    assert [made.THINGS[made.things_in(62)[w.region]] for w in named] == [w.text for w in named]
     assert captioner.labels(caption) == [w.text for w in named if w.text not in ("tree", "lamp")]
     with pytest.raises(TracecapError, match="imported features"):
         captioner.caption(Image.new("RGB", (8, 8)), record)
@@ -200,6 +201,20 @@ def test_many_names_the_bad_one(project, captioner):
         captioner.caption_many([project / "photo.jpg", b""])
     with pytest.raises(TracecapError, match="1 images and 2 traces"):
         captioner.caption_many([project / "photo.jpg"], [None, None])
+    with pytest.raises(TracecapError, match="list of photographs"):
+        captioner.caption_many(Image.new("RGB", (8, 8)))
+    with pytest.raises(TracecapError, match="list of traces"):
+        captioner.caption_many([project / "photo.jpg"], project / "trace.json")
+
+
+def test_tau_cannot_change_windows_that_are_cut(captioner):
+    with pytest.raises(TracecapError, match="cut already"):
+        captioner.windows(captioner.windows(RECORD), tau=1.2)
+
+
+def test_a_plate_is_not_labelled_a_bowl(trained):
+    words = [Word(text, 0, 0, (0, 0, 1, 1), None) for text in ("dogs", "and", "a", "plate")]
+    assert tracecap.load(trained).labels(Caption(words, None, None)) == ["dog"]
 
 
 def test_an_item_is_what_inspect_shows(built):
