@@ -13,7 +13,7 @@ from msgspec import Meta
 from tracecap import Caption, Captioner, Regions
 from tracecap.errors import TracecapError
 from tracecap.evaluation.stretches import stretches
-from tracecap.model.vocabulary import detokenize, is_content
+from tracecap.model.vocabulary import detokenize
 from tracecap.store.tau import milliseconds
 from tracecap.studio.colouring import point_sentences
 from tracecap.studio.guards import Refused
@@ -78,7 +78,7 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> dict[s
         {
             "text": text,
             "sentence": word.sentence,
-            "content": is_content(word.text),
+            "content": word.is_content,
             "weights": attention.astype(float).round(4).tolist(),
         }
         for word, text, attention in zip(caption.words, spelt, caption.attention, strict=True)

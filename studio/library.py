@@ -42,8 +42,7 @@ class Library:
         index = store.index(self.features, "image_id", "source", *Location._fields)
         self._catalog = store.catalog() if store.manifest.find("catalog") else None
         self._images = _with_splits(index, self._catalog)
-        imported = [folder for each in self.features.imports for folder in each.images]
-        self._folders = [Path(os.path.normpath(f)) for f in (*self.features.folders, *imported)]
+        self._folders = [Path(os.path.normpath(folder)) for folder in self.features.folders]
         self._walking = threading.Lock()
 
     @property
@@ -103,7 +102,7 @@ class Library:
     def _by_id(self) -> dict[str, Path]:
         """For imported features, and for a project that has moved."""
         paths: list[Path] = []
-        for folder in dict.fromkeys(self._folders):
+        for folder in self._folders:
             with suppress(TracecapError):  # the regions are still there to draw over
                 paths += find_images([folder])
         return {image_id(path.name): path for path in paths}

@@ -80,7 +80,8 @@ def detections():
 
 
 def client_of(address):
-    return httpx.Client(base_url=address, trust_env=False, timeout=120)
+    fresh = httpx.Limits(max_keepalive_connections=0)  # the server may be closing an idle one
+    return httpx.Client(base_url=address, trust_env=False, timeout=120, limits=fresh)
 
 
 def upload(client, content):

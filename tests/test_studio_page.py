@@ -60,6 +60,7 @@ class Studio:
     def open(self, name, content):
         self.upload(name, content)
         expect(self[".name"].first).to_have_text(name)
+        self.caption()  # until then, the progress bar may cover the picture
 
     def circle(self, corner, tool="mouse", pause=0.1, seconds=1.1):
         """From the right of the corner's middle, once round."""
@@ -99,6 +100,9 @@ class Studio:
         self.page.route(f"**/api/{route}*", lambda request: held.append(request), times=1)
 
         def release():
+            deadline = time.monotonic() + 60
+            while not held and time.monotonic() < deadline:
+                self.page.wait_for_timeout(20)
             with self.page.expect_request_finished(lambda done: done == held[0].request):
                 held[0].continue_()
             self.page.evaluate("fetch('api/about').then((later) => later.json())")
@@ -219,6 +223,7 @@ def test_thinking_and_undone_strokes_take_no_time(visit):
 
 def test_a_late_answer_is_dropped(visit):
     studio = visit("imported").pick("61")
+    studio.caption()  # before the regions are known, a stroke asks for nothing
     release = studio.hold("caption")
     studio.circle(0)
     expect(studio["#save"]).to_be_disabled()
@@ -231,6 +236,23 @@ def test_a_late_answer_is_dropped(visit):
     studio.pick("62")
     release()
     assert (studio.caption(), studio["#ink path"].count()) == ("", 0)
+
+
+def test_a_stroke_outlasts_an_answer_and_a_second_pick(visit):
+    studio = visit("imported").pick("61")
+    studio.caption()
+    release = studio.hold("caption")
+    studio.circle(0)
+    studio["#frame"].hover()
+    studio.page.mouse.down()
+    release()
+    assert studio.things() == [THINGS[0]]
+    assert studio["#ink .casing"].count() == 2
+    studio.page.mouse.up()
+    drawn = studio.save()
+    with studio.page.expect_response("**/api/caption*"):
+        studio.pick("61")
+    assert studio.save() == drawn
 
 
 def test_words_light_their_regions_by_mouse_and_by_keyboard(visit):

@@ -18,6 +18,7 @@ let active = false;
 let picture = null;
 let boxes = [];
 let strokes = [];
+let unfinished = null; // an answer may arrive while the next stroke is being drawn
 let reply = null;
 
 const nextTurn = turns();
@@ -28,9 +29,14 @@ const words = new Words($("caption"), (n) => {
 const pen = followPen($("frame"), {
   onMove(stroke) {
     if (words.pointed !== null) words.release();
-    ink(stroke);
+    unfinished = stroke;
+    ink();
   },
-  onEnd: (stroke) => (stroke ? change([...strokes, stroke]) : ink()),
+  onEnd(stroke) {
+    unfinished = null;
+    if (stroke) change([...strokes, stroke]);
+    else ink();
+  },
 });
 
 export function enter(shown) {
@@ -87,7 +93,7 @@ async function recaption() {
   $("save").disabled = !(reply && drawn.length);
 }
 
-function ink(unfinished) {
+function ink() {
   drawInk([...strokes, ...(unfinished ? [unfinished] : [])].map((stroke) => stroke.points));
 }
 

@@ -5,7 +5,7 @@ import * as draw from "./draw.js";
 import { onPhotograph } from "./files.js";
 import { markChosen, startGallery } from "./gallery.js";
 import { complain, dismiss, during } from "./messages.js";
-import { Picture } from "./picture.js";
+import { Picture, storedKey } from "./picture.js";
 import * as replay from "./replay.js";
 import { about, turns } from "./server.js";
 import { showPicture } from "./stage.js";
@@ -41,7 +41,9 @@ async function open(name, opening) {
   }
 }
 
-const openStored = (image) => open(image.id, Picture.stored(image));
+/** Picking the open picture again keeps its drawing. */
+const openStored = (image) =>
+  open(image.id, picture?.key === storedKey(image.id) ? picture : Picture.stored(image));
 
 $("run").textContent = `${about.run} · ${about.preset}`;
 $("notice").textContent = about.noUploads;
