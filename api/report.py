@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,6 +38,16 @@ def write_report(path: Path, evaluation: Evaluation, result: Result) -> None:
     write_page(path, run, result, scene_of)
 
 
+def photographs_by_id(folders: Iterable[Path]) -> dict[str, Path]:
+    paths: list[Path] = []
+    for folder in dict.fromkeys(folders):
+        try:
+            paths += find_images([folder])
+        except TracecapError:
+            log.warning(f"The store's photographs can no longer be found in {folder}.")
+    return {image_id(path.name): path for path in paths}
+
+
 class Album:
     """A store's photographs. A picture is still worth drawing without one, so none is an error."""
 
@@ -55,10 +66,4 @@ class Album:
 
     @cached_property
     def _by_id(self) -> dict[str, Path]:
-        paths: list[Path] = []
-        for folder in dict.fromkeys(self._folders):
-            try:
-                paths += find_images([folder])
-            except TracecapError:
-                log.warning(f"The store's photographs can no longer be found in {folder}.")
-        return {image_id(path.name): path for path in paths}
+        return photographs_by_id(self._folders)

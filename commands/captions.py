@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--tau", type=float, help="A larger τ gives a terser caption.  [default: the run's]")
 @click.option("--output", type=PATH, help="Write a .csv or .jsonl. The same command resumes it.")
 @click.option("--maps", type=PATH, help="A folder for each noun's attention and Grad-CAM maps.")
-@click.option("--png", type=PATH, help="Also draw the trace, the caption and each word's region.")
+@options.png("Also draw the trace, the caption and each word's region.")
 @click.option("--weights", help="The detector's weights, if they have moved since training.")
 @options.decode
 @options.as_json
@@ -33,6 +33,8 @@ def caption(image: tuple[Path, ...], run: Path, **flags: Any) -> None:
     """Caption photographs, or folders of them, with or without a trace."""
     if flags["png"] and (len(image) > 1 or image[0].is_dir() or flags["output"]):
         raise click.UsageError("--png draws one photograph, without --output. Try --maps.")
+    if flags["png"] and flags["png"].resolve() == image[0].resolve():
+        raise click.UsageError(f"--png would overwrite the photograph {image[0]}. Name another.")
     if missing := [path for path in image if not path.exists()]:
         raise TracecapError(f"{missing[0]} does not exist. Give photographs, or folders of them.")
     captioner = tracecap.load(run, weights=flags["weights"], decode=flags["changes"])

@@ -85,6 +85,15 @@ def changes(help: str) -> Callable[[F], F]:
 decode = changes("Change a decode.* setting, such as decode.beam=5. Repeatable.")
 
 
+def png(help: str) -> Callable[[F], F]:
+    def checked(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() != ".png":  # such as a photograph, given out of place
+            raise click.BadParameter(f"{path} would be overwritten with a PNG. Name a .png file.")
+        return path
+
+    return click.option("--png", type=PATH, callback=checked, help=help)
+
+
 def max_bad(default: float) -> Callable[[F], F]:
     return click.option(
         "--max-bad",

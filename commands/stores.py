@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tracecap.commands import options
-from tracecap.commands.options import PATH, print_json
+from tracecap.commands.options import print_json
 from tracecap.commands.printing import print_columns, size_text
 from tracecap.errors import TracecapError
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 @click.option("--annotator-id", type=int, help="[default: the image's first]")
 @click.option("--tau", type=float, help="A τ that the store has.  [default: the latest]")
 @options.features
-@click.option("--png", type=PATH, help="Draw the photograph, boxes, trace and targets.")
+@options.png("Draw the photograph, boxes, trace and targets.")
 @options.as_json
 @options.config
 def inspect(store: Path, png: Path | None, as_json: bool, **which: Any) -> None:

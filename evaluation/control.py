@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
-import math
-from itertools import combinations
-
 import regex
 import torch
 from torch import Tensor
 
 from tracecap.model.batch import Batch
 from tracecap.model.vocabulary import is_content
+from tracecap.model.word_order import in_order
 
 POINTED_AT = 0.5
 """A region was pointed at if it holds at least this share of a word's trace points."""
 
 
 def order_following(caption: str, reference: str) -> float:
-    """Of the pairs of content words in both texts, the share that come in the same order.
-
-    The reference was spoken while the trace was drawn, so its order is the trace's. Chance is 0.5.
-    A word counts where it first occurs. NaN if fewer than two words are shared.
-    """
-    spoken = {word: place for place, word in enumerate(_content_words(reference))}
-    places = [spoken[word] for word in _content_words(caption) if word in spoken]
-    pairs = [first < second for first, second in combinations(places, 2)]
-    return sum(pairs) / len(pairs) if pairs else math.nan
+    """The reference was spoken while the trace was drawn, so its order is the trace's."""
+    return in_order(_content_words(caption), _content_words(reference))
 
 
 def grounding(attention: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -45,4 +36,4 @@ def grounding(attention: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
 
 def _content_words(text: str) -> list[str]:
     words = regex.findall(r"\w+(?:['-]\w+)*", text.lower())
-    return list(dict.fromkeys(filter(is_content, words)))
+    return list(filter(is_content, words))

@@ -71,6 +71,7 @@ class TrainConfig:
     scheduled_sampling: Chance = 0.0
     self_critical: Chance = 0.0
     self_critical_rate: Positive = 5e-5
+    order_reward: Weight = 0.0
     samples: Annotated[int, Meta(ge=2)] = 4
     clip: Positive = 1.0
     accumulate: Count = 1

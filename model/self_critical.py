@@ -17,13 +17,14 @@ import pyarrow.parquet as pq
 import torch
 
 from tracecap.model.batch import Batch
-from tracecap.model.cider import Frequencies, Vector, cider
+from tracecap.model.cider import Frequencies, cider
 from tracecap.model.config import Config, DecodeConfig
 from tracecap.model.corpus import Corpus
 from tracecap.model.inference import caption_groups
 from tracecap.model.network import Network
 from tracecap.model.search import search
 from tracecap.model.vocabulary import END, PAD
+from tracecap.model.word_order import in_order
 from tracecap.store.atomic import atomic
 from tracecap.store.tables import read_table
 
@@ -43,6 +44,7 @@ class Critic:
         self.references = {
             member: each for group, each in zip(groups, documents, strict=True) for member in group
         }
+        self.content = corpus.vocabulary.content
         self.config, self._path, self._documents = config, folder / FREQUENCIES, documents
 
     @cached_property
@@ -70,21 +72,31 @@ class Critic:
         ]
         model.train()
         rewards = [
-            [cider(self.frequencies.vector(text), wanted) for text in texts[i * count :][:count]]
-            for i, wanted in enumerate(self._references(batch, members))
+            self._rewards(texts[scene * count :][:count], references)
+            for scene, references in enumerate(self._references(batch, members))
         ]
         weight = batch.weight.new_zeros(scenes).index_add(0, batch.scene_of, batch.weight)
         shares = weight[:, None] / count * weight.new_tensor(rewards)
         advantage = shares - (shares.sum(1, keepdim=True) - shares) / (count - 1)
         return batch.with_samples(texts, scene_of, advantage.flatten()), shares.sum()
 
-    def _references(self, batch: Batch, members: Sequence[int]) -> list[list[Vector]]:
+    def _references(self, batch: Batch, members: Sequence[int]) -> list[list[np.ndarray]]:
         """Each scene's. A lone one is taken from the batch, where its sentences may have moved."""
         rows, found = batch.tokens.cpu().numpy(), {}
         for scene, member, row in zip(batch.scene_of.tolist(), members, rows, strict=True):
             texts = self.references[member]
             found[scene] = texts if len(texts) > 1 else [row[row != PAD]]
-        return [[*map(self.frequencies.vector, texts)] for texts in found.values()]
+        return list(found.values())
+
+    def _rewards(self, texts: list[np.ndarray], references: list[np.ndarray]) -> list[float]:
+        wanted = [self.frequencies.vector(text) for text in references]
+        rewards = np.array([cider(self.frequencies.vector(text), wanted) for text in texts])
+        if weight := self.config.train.order_reward:
+            spoken, *said = (text[self.content[text]].tolist() for text in [references[0], *texts])
+            orders = np.array([in_order(words, spoken) for words in said])
+            if (known := ~np.isnan(orders)).any():  # the others are neither helped nor hurt
+                rewards[known] += weight * (orders[known] - orders[known].mean())
+        return rewards.tolist()
 
 
 def _stored(path: Path, documents: list[list[np.ndarray]]) -> Frequencies:

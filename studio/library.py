@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracecap import Regions
+from tracecap.api.report import photographs_by_id
 from tracecap.errors import TracecapError
 from tracecap.model.matching import features_for
 from tracecap.model.run import Run
-from tracecap.pipeline.readers.images import find_images
 from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.image_ids import image_id
 from tracecap.store.reader import Store
@@ -101,11 +100,7 @@ class Library:
     @cached_property
     def _by_id(self) -> dict[str, Path]:
         """For imported features, and for a project that has moved."""
-        paths: list[Path] = []
-        for folder in self._folders:
-            with suppress(TracecapError):  # the regions are still there to draw over
-                paths += find_images([folder])
-        return {image_id(path.name): path for path in paths}
+        return photographs_by_id(self._folders)
 
 
 def _of_image(table: pa.Table, image: str) -> pa.Table:

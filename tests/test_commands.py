@@ -217,3 +217,11 @@ def test_bad_settings_are_named(tmp_path, text, complaint):
 )
 def test_mistakes_get_one_message(arguments, complaint):
     assert complaint in tracecap(*arguments, code=1).stderr
+
+
+@pytest.mark.parametrize("png", ["other.jpg", "photo.png"])
+def test_a_figure_never_replaces_a_photograph(png):
+    for name in ("other.jpg", "photo.png"):
+        Path(name).write_text("precious")
+    assert "overwrit" in tracecap("caption", "--png", png, "photo.png", code=2).stderr
+    assert Path(png).read_text() == "precious"

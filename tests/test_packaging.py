@@ -32,7 +32,10 @@ def test_the_wheel_holds_every_file_of_every_subpackage(source, wheel):
     packages = [p.parent for p in source.glob("*/__init__.py") if p.parent.name not in NOT_SHIPPED]
     files = [path for package in packages for path in package.rglob("*") if path.is_file()]
     expected = {f"tracecap/{path.relative_to(source)}" for path in files}
-    expected |= {f"tracecap/{name}" for name in ("__init__.py", "cli.py", "errors.py", "py.typed")}
+    expected |= {
+        f"tracecap/{name}"
+        for name in ("__init__.py", "__init__.pyi", "cli.py", "errors.py", "py.typed")
+    }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 

@@ -17,7 +17,6 @@ steps:
       table: ${results}/penalty-sweep.md
       note: A few hundred training images are far too few for good captions, so the caption scores only compare rows with each other.
       headline: attention-correctness
-      seeds: [0, 1]
       columns:
         [attention-correctness, attention-correctness-uniform, attention-correctness-targets,
          CHAIRi, CHAIRs, BLEU-1, BLEU-4, METEOR, ROUGE-L, CIDEr-D]
