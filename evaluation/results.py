@@ -86,12 +86,15 @@ def item_of(
 
 
 def compare(a: Result, b: Result) -> dict[str, dict[str, float | None]]:
-    """For each measure that is a mean over captions or mentions: b - a, its 95% interval and p."""
+    """For each measure that is a mean over captions or mentions: b - a, its 95% interval and p.
+
+    Those of the references are left out, as they are the same for any run.
+    """
     comparison = {}
     for name in a.items[0]["scores"]:
-        if name in b.items[0]["scores"] and math.isfinite(
-            (change := difference([a], [b], name)).mean
-        ):
+        if name.startswith("reference-") or name not in b.items[0]["scores"]:
+            continue
+        if math.isfinite((change := difference([a], [b], name)).mean):
             numbers = {"a": a.scores[name], "b": b.scores[name]} | vars(change)
             comparison[name] = {key: finite(value) for key, value in numbers.items()}
     return comparison

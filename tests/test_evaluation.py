@@ -169,7 +169,9 @@ def test_plain_captions_are_scored_by_image(run, store, tmp_path):
     files = ["--predictions", run / "evaluations/val/predictions.jsonl", "--references", references]
     assert as_json("score", *files, "--no-meteor")["CIDEr-D"] == pytest.approx(scores["CIDEr-D"])
     assert "images of <b>val</b>" in (tmp_path / "page.html").read_text()
-    assert as_json("compare", "run", "run", "--store=store")["fragments"]["mean"] == 0
+    compared = as_json("compare", "run", "run", "--store=store")
+    assert compared["fragments"]["mean"] == 0
+    assert not compared.keys() & {"reference-fragments", "reference-repetition"}
 
     rows = [Row("old", "run", paper={"BLEU-1": 7.5}), Row("new", "run", against="old")]
     columns = ["BLEU-1", "grounding", "CHAIRi"]
