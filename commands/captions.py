@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @options.as_json
 @options.config
 def caption(image: tuple[Path, ...], run: Path, **flags: Any) -> None:
-    """Caption photographs, or folders of them, with or without a trace."""
+    """Caption photographs, or folders of them."""
     if flags["png"] and (len(image) > 1 or image[0].is_dir() or flags["output"]):
         raise click.UsageError("--png draws one photograph, without --output. Try --maps.")
     if flags["png"] and flags["png"].resolve() == image[0].resolve():

@@ -14,7 +14,7 @@ from tracecap.pipeline.classifier.settings import ClassifierSettings
 
 @click.command()
 @options.store
-@click.option("--images", type=PATH, multiple=True, help="A folder of photographs. Repeatable.")
+@stages.images_option
 @stages.annotations_option
 @click.option(
     "--weights",
@@ -24,17 +24,27 @@ from tracecap.pipeline.classifier.settings import ClassifierSettings
 @click.option(
     "--concepts",
     type=PATH,
-    help="A word list, one class to a line.  [default: that store's, or COCO's 80 classes]",
+    help="A word list, one class to a line.  [default: that of --weights, or COCO's 80 classes]",
 )
 @click.option("--head-only", is_flag=True, help="Leave the ResNet as it is. Quick without a GPU.")
-@click.option("--epochs", type=click.IntRange(1), default=ClassifierSettings.epochs)
-@click.option("--batch-size", type=click.IntRange(1), default=ClassifierSettings.batch_size)
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    default=ClassifierSettings.epochs,
+    help="Of fine-tuning; ignored with --head-only.",
+)
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1),
+    default=ClassifierSettings.batch_size,
+    help="Of fine-tuning; ignored with --head-only.",
+)
 @options.max_bad(ClassifierSettings.max_bad)
 @options.as_json
 @options.workers
 @options.config
 def train_classifier(as_json: bool, **flags: Any) -> None:
-    """Train the classifier behind grid features and Grad-CAM."""
+    """Train Grad-CAM's classifier, and extract its features."""
     trained = tracecap.train_classifier(**stages.stage_arguments(flags))
     if as_json:
         print_json(trained)

@@ -57,7 +57,9 @@ config = click.option(
 )
 store = click.option("--store", type=PATH, default="store", help="The store's folder.")
 run = click.option("--run", type=PATH, default="run", help="The run's folder.")
-features = click.option("--features", metavar="NAME", help="A feature set, if not the latest.")
+features = click.option(
+    "--features", metavar="NAME", help="A feature set's name, or its start.  [default: the latest]"
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 workers = stacked(
     click.option(

@@ -34,9 +34,10 @@ def init() -> None:
 def run(
     ctx: click.Context, workflow: str, var: tuple[str, ...], dry_run: bool, config: Path | None
 ) -> None:
-    """Run a recipe from raw files to scores, skipping what is done.
+    """Run a recipe from raw files to scores.
 
     WORKFLOW is a YAML file, or the name of one that comes with tracecap, such as ln-coco.
+    What is done already is skipped.
     """
     from tracecap.commands.forecast import print_forecast
     from tracecap.commands.workflow import execute, read_workflow
@@ -49,7 +50,10 @@ def run(
 @click.command()
 @click.argument("folder", type=PATH, default="demo-output")
 def demo(folder: Path) -> None:
-    """Train a small captioner on collages, and steer it with traces."""
+    """Train a small captioner on collages, and steer it.
+
+    Everything is written to FOLDER, by default demo-output.
+    """
     from tracecap.demo.tour import run_demo
 
     run_demo(folder)

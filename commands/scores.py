@@ -80,7 +80,7 @@ def score(
 @options.as_json
 @options.config
 def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
-    """Test whether run B differs from run A, on the same narratives."""
+    """Test whether run B differs from run A."""
     from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import compare
 

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from tracecap.pipeline.importing import ImportSettings
     from tracecap.pipeline.supervision import SupervisionSettings
 
+images_option = click.option(
+    "--images",
+    type=PATH,
+    multiple=True,
+    help="A folder of photographs. Repeatable.  [default: as before]",
+)
 annotations_option = click.option(
     "--annotations",
     metavar="SPLIT=FILE",
@@ -26,8 +32,13 @@ annotations_option = click.option(
 
 @click.command()
 @options.store
-@click.option("--images", type=PATH, multiple=True, help="A folder of photographs. Repeatable.")
-@click.option("--detector", type=click.Choice(DETECTORS), default=DetectorSettings.detector)
+@images_option
+@click.option(
+    "--detector",
+    type=click.Choice(DETECTORS),
+    default=DetectorSettings.detector,
+    help="faster-rcnn needs detectron2; grid is for Grad-CAM.",
+)
 @click.option(
     "--weights",
     help="A checkpoint; for detr a hub id or folder; for grid another store or its classifier.",
@@ -54,13 +65,19 @@ def extract_features(**flags: Any) -> None:
 @options.store
 @click.option("--boxes", type=PATH, help="The folder of box files, for per-image features.")
 @click.option(
-    "--images", type=PATH, multiple=True, help="The photographs, to scale pixel boxes by."
+    "--images",
+    type=PATH,
+    multiple=True,
+    help="A folder of the photographs, to scale pixel boxes by and to show. Repeatable.",
 )
 @options.max_bad(0.05)
 @options.workers
 @options.config
 def import_features(**flags: Any) -> None:
-    """Import bottom-up TSV, .npz or .npy features."""
+    """Import bottom-up TSV, .npz or .npy features.
+
+    PATHS are files, globs or folders.
+    """
     tracecap.import_features(**stage_arguments(flags))
 
 
@@ -71,14 +88,14 @@ def import_features(**flags: Any) -> None:
 @click.option(
     "--source",
     type=click.Choice(["trace", "gradcam"]),
-    help="Of the targets.  [default: as before, or gradcam for grid features without traces]",
+    help="Of the targets.  [default: trace, or gradcam for a classifier's features without traces]",
 )
 @options.features
 @options.max_bad(0.05)
 @options.workers
 @options.config
 def build_supervision(**flags: Any) -> None:
-    """Turn narratives into trace windows and attention targets."""
+    """Turn narratives or captions into windows and targets."""
     tracecap.build_supervision(**stage_arguments(flags))
 
 

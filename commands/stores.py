@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @options.store
-@click.option("--image-id", required=True)
-@click.option("--annotator-id", type=int, help="[default: the image's first]")
+@click.option("--image-id", required=True, help="An id, or the photograph's file name.")
+@click.option("--annotator-id", type=int, help="Which narrative.  [default: the image's first]")
 @click.option("--tau", type=float, help="A τ that the store has.  [default: the latest]")
 @options.features
 @options.png("Draw the photograph, boxes, trace and targets.")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @options.decode
 @options.config
 def studio(run: Path, store: Path | None, port: int, host: str, **flags: Any) -> None:
-    """Draw on a photograph in your browser, and read the caption."""
+    """Draw on a photograph in a browser, and read a caption."""
     from tracecap.studio.guards import is_loopback
     from tracecap.studio.server import address_of, listen, serve
 

@@ -5,12 +5,13 @@
 store: store          # the pipeline writes here
 run: run              # the trainer writes here
 
-# For captions without traces, run this first, and give extract-features `detector: grid`.
+# For captions without traces, run this in place of extract-features. It also stores the captions,
+# so delete the `annotations` of build-supervision.
 # train-classifier:
 #   images: [images]
 #   annotations: {train: captions.csv}
 #   weights: resnet50
-#   head-only: true   # minutes on a laptop; without it, the whole ResNet is fine-tuned
+#   head-only: true   # minutes on a laptop; without it, the ResNet is fine-tuned too
 #   concepts: words.txt   # your own classes, in place of COCO's 80
 
 extract-features:
@@ -22,7 +23,7 @@ extract-features:
 build-supervision:
   annotations:        # Localized Narratives or plain captions; globs and lists work
     train: narratives/train.jsonl
-    # val: narratives/val.jsonl
+    # val: narratives/val.jsonl   # what `evaluate` scores; without it, give --split holdout
   tau: 0.4            # seconds of trace in each window
 
 train:
