@@ -15,6 +15,9 @@ from tracecap.errors import TracecapError, nearest
 
 PROJECT_FILE = Path("tracecap.yaml")
 _PAIRS = ("annotations", "set")  # a mapping in YAML, and KEY=VALUE as a flag
+# Consent to destroy something is never a standing setting, nor is what one command works on.
+_FLAGS_ONLY = {"config", "yes", "overwrite", "dry-run", "var"}
+_FLAGS_ONLY |= {"workflow", "folder", "image", "names", "a", "b"}
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class Settings:
 
 def keys_of(command: click.Command) -> dict[str, click.Parameter]:
     named = {_flag_form(parameter.opts[0].lstrip("-")): parameter for parameter in command.params}
-    return {key: parameter for key, parameter in named.items() if key != "config"}
+    return {key: parameter for key, parameter in named.items() if key not in _FLAGS_ONLY}
 
 
 def layered(command: click.Command, layers: list[Settings]) -> dict[str, Any]:

@@ -68,6 +68,7 @@ _TRACECAP = _LOOPCAG.changed(
         "model.clock": True,
         "data.drop_trace": 0.1,
         "train.self_critical": 0.08,
+        "train.order_reward": 1.5,
         "decode.word_penalty": 0.5,
         "decode.phrase_penalty": 5,
         "decode.whole_sentences": True,

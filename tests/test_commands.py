@@ -33,7 +33,7 @@ def project(detector, tmp_path_factory):
         tracecap("init")
         weights = "".join(f"{flag[2:].replace('=', ': ', 1)}\n  " for flag in detector)
         text = (folder / "tracecap.yaml").read_text().replace("# regions: 100", weights)
-        text = text.replace("preset: loopcag ", "preset: loopcag-small ").replace(
+        text = text.replace("preset: tracecap ", "preset: loopcag-small ").replace(
             "# steps: 2000", "steps: 20"
         )
         (folder / "tracecap.yaml").write_text(text)
@@ -225,3 +225,8 @@ def test_a_figure_never_replaces_a_photograph(png):
         Path(name).write_text("precious")
     assert "overwrit" in tracecap("caption", "--png", png, "photo.png", code=2).stderr
     assert Path(png).read_text() == "precious"
+
+
+def test_consent_to_delete_is_not_a_setting(store):
+    Path("tracecap.yaml").write_text("prune:\n  'yes': true\n")
+    assert "'yes' is not a setting" in tracecap("prune", code=1).stderr

@@ -53,6 +53,17 @@ def test_samples_join_a_batch_without_changing_its_other_losses(built, name):
         torch.testing.assert_close(before[loss], after[loss])
 
 
+def test_the_order_reward_favours_the_traces_order(built):
+    def rewards(weight):
+        settings = {"model.width": 16, "train.self_critical": 1, "train.order_reward": weight}
+        job = prepare(Request.of(built, Path("run"), "tracecap-small", settings))
+        texts = ("a cat . a dog .", "a dog . a cat .", "a boat .")
+        ids = [np.array([*map(job.run.vocabulary.tokens.index, t.split())]) for t in texts]
+        return np.array(new_learner(job, CPU).critic._rewards(ids, ids[:1]))
+
+    assert rewards(2) - rewards(0) == pytest.approx([1, -1, 0])
+
+
 @pytest.mark.parametrize("flags", [[], LSTM], ids=["transformer", "lstm"])
 def test_the_reward_rises(built, flags):
     """The policy gradient all but drowns the other losses, so the rise is its own."""

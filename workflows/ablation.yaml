@@ -1,45 +1,57 @@
-# What each part of our own model is worth. It is scored on images held out of the training split,
-# so that the validation split is left for comparison.yaml.
+# What each part of tracecap-small is worth, on the replay corpus. It is scored on images held out
+# of the training split, so that the validation split is left for comparison.yaml.
 variables:
-  corpus: replay
-  size: -small
-  store: stores/${corpus}
-  runs: runs/${corpus}/ablation
-  results: results/${corpus}
-  note: Traces and features are simulated.
-  plain: {decode.word_penalty: 0, decode.phrase_penalty: 0, decode.whole_sentences: false}
+  store: stores/replay
+  runs: runs/replay/ablation
+  results: results/replay
+  likelihood: {train.steps: 2990, train.self_critical: 0}   # the preset's first 92%
+  rewarded: {train.steps: 260, train.self_critical: 1}      # and the rest
 store: ${store}
 train:
-  preset: loopcag${size}
+  preset: tracecap-small
   tau: 0.4
   set: {data.holdout: 0.15}
 evaluate:
   split: holdout
 steps:
-  - include: ${corpus}-store
+  - include: replay-store
+  - train:
+      run: ${runs}/clock-seed0
+      set: ${likelihood}
+  - train:
+      run: ${runs}/order-seed0
+      init-from: ${runs}/clock-seed0
+      set: ${rewarded}
   - experiment:
       title: What each part is worth
       table: ${results}/ablation.md
-      note: ${note}
+      note: Traces and features are simulated.
       columns:
         [BLEU-4, METEOR, ROUGE-L, CIDEr-D, length-error, order-following, grounding, fragments,
          repetition]
       rows:
         - name: LoopCAG
           run: ${runs}/loopcag
+          preset: loopcag-small
         - name: + pooling
           run: ${runs}/pooling
+          preset: loopcag-small
           set: {model.pooling: true}
           against: LoopCAG
-        - name: + clock, 10% of traces dropped
-          run: ${runs}/tracecap
-          preset: tracecap${size}
-          evaluate: {checkpoint: likelihood, set: "${plain}"}
+        - name: + clock
+          run: ${runs}/clock
+          set: ${likelihood}
+          evaluate:
+            set: {decode.word_penalty: 0, decode.phrase_penalty: 0, decode.whole_sentences: false}
           against: + pooling
-        - name: + self-critical steps
-          run: ${runs}/tracecap
-          evaluate: {set: "${plain}"}
-          against: + clock, 10% of traces dropped
-        - name: + rules against repeats and fragments
-          run: ${runs}/tracecap
-          against: + self-critical steps
+        - name: + search rules
+          run: ${runs}/clock
+          against: + clock
+        - name: + CIDEr-D reward
+          run: ${runs}/cider
+          set: {train.order_reward: 0}
+          against: + search rules
+        - name: + order reward
+          run: ${runs}/order
+          set: ${rewarded}
+          against: + CIDEr-D reward

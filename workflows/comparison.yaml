@@ -1,17 +1,18 @@
 # Our own model against LoopCAG, on the validation split. It shares runs with tables-1-2.yaml.
 #
 # On the replay corpus as it stands. For the real LN-COCO, add
-#   --var corpus=ln-coco --var size= --var note=
+#   --var corpus=ln-coco --var preset=tracecap --var baseline=loopcag --var note=
 variables:
   corpus: replay
-  size: -small
+  preset: tracecap-small
+  baseline: loopcag-small
   store: stores/${corpus}
   runs: runs/${corpus}
   results: results/${corpus}
   note: Traces and features are simulated.
 store: ${store}
 train:
-  preset: tracecap${size}
+  preset: ${preset}
   tau: 0.4
 steps:
   - include: ${corpus}-store
@@ -26,7 +27,7 @@ steps:
       rows:
         - name: LoopCAG
           run: ${runs}/loopcag
-          preset: loopcag${size}
+          preset: ${baseline}
         - name: Ours, with LoopCAG's training and decoding
           run: ${runs}/tracecap
           evaluate:
