@@ -92,7 +92,7 @@ def test_caption_takes_bare_traces_several_images_and_draws(in_project, tmp_path
     )
     assert [each["image"] for each in both] == images
     assert both[0] == one
-    assert {"text", "sentence", "box", "window"} == one["words"][0].keys()
+    assert {"text", "sentence", "region", "box", "window"} == one["words"][0].keys()
     with Image.open(tmp_path / "a.png") as drawn:
         assert drawn.format == "PNG"
 

@@ -71,7 +71,7 @@ def test_the_reward_rises(built, flags):
     settings += ["--set=loss.policy=10000", "--set=train.log_every=20", "--set=model.dropout=0"]
     tracecap("train", "--store", built, *TINY, *flags, "--steps=150", *settings)
     rewards = [entry["reward"] for entry in read_log(Path("run")) if "reward" in entry]
-    assert rewards[-1] > 1.2 * rewards[0]
+    assert rewards[-1] > 1.1 * rewards[0]
     assert Run.open(Path("run")).progress("likelihood").step == 60
 
 

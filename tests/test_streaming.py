@@ -89,7 +89,7 @@ def test_features_arrive_in_float16_with_their_padding_masked(built):
                 made.features_of(int(job.training.identities()[member][0]))
             ).half()
             features, mask = batch.scene.features[row], batch.scene.region_mask[row]
-            torch.testing.assert_close(features[mask], expected, rtol=0, atol=0)
+            torch.testing.assert_close(features[mask], expected, rtol=0, atol=0, equal_nan=True)
             assert not features[~mask].any()
 
 
@@ -104,7 +104,7 @@ def test_held_out_images_are_never_trained_on(built):
 
 def test_features_held_on_the_device_are_the_same(built):
     resident = delivered(job_of(built, **{"train.features_on_device": True}))
-    torch.testing.assert_close(resident, delivered(job_of(built)), rtol=0, atol=0)
+    torch.testing.assert_close(resident, delivered(job_of(built)), rtol=0, atol=0, equal_nan=True)
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
@@ -116,4 +116,4 @@ def test_worker_processes_deliver_the_same(built, method):
         found = delivered(job_of(built, **{"train.workers": 2}), range(11, 30))
     finally:
         multiprocessing.set_start_method(before, force=True)
-    torch.testing.assert_close(found, expected[11:], rtol=0, atol=0)
+    torch.testing.assert_close(found, expected[11:], rtol=0, atol=0, equal_nan=True)

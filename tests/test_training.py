@@ -17,7 +17,6 @@ from made import TINY, as_json, finish, stage, start, tracecap, wait_until
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tracecap.evaluation import validation
 from tracecap.model.journal import read_log
 from tracecap.model.learner import Learner
 from tracecap.model.run import Run
@@ -119,7 +118,7 @@ def test_a_second_trainer_is_refused(store):
 def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(store, monkeypatch):
     step = Learner.step
 
-    def poisoned(self, batch, number):
+    def poisoned(self, batch, number, members):
         return step(
             self,
             batch.with_features(batch.scene.features * (math.nan if number == 20 else 1)),
@@ -133,7 +132,7 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(store, monkey
 
 
 def test_a_failing_metric_does_not_end_training(store, monkeypatch):
-    monkeypatch.setattr(validation, "cider", lambda captions, references: 1 / 0)
+    monkeypatch.setattr("tracecap.api.runs.cider", lambda captions, references: 1 / 0)
     said = tracecap("train", *TINY, "--steps=4", "--set=train.validate_every=2").stderr
     assert "CIDEr-D failed at step 2" in said
     assert Run.open(RUN).progress("best").step == 4  # by the loss
@@ -156,7 +155,7 @@ def test_another_tau_is_refused(finished):
     stage("build-supervision", "--tau=0.8")
     assert "is finished" in tracecap(*finished).stderr  # it keeps to its own
     assert "was 0.4 and is now 0.8" in tracecap(*finished, "--tau=0.8", code=1).stderr
-    assert "τ = 0.8 s and the features imported-8" in tracecap(*finished, "--run=new").stderr
+    assert "τ = 0.8 s and trace targets" in tracecap(*finished, "--run=new").stderr
 
 
 def test_another_vocabulary_is_refused(finished, corpus, tmp_path):

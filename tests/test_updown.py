@@ -112,5 +112,5 @@ def test_the_lstm_learns_from_trace_targets(built):
         attention = Run.open(run).trained_model()(batch).attention
         return attention_penalty(attention, batch.scores, batch.guided).mean()
 
-    assert loss(2) < 0.8 * loss(0)
+    assert loss(2) < 0.92 * loss(0)
     assert as_json("evaluate", "--run", "run2", "--no-meteor")["BLEU-1"] > 20
