@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +21,7 @@ from tracecap.api.inputs import (
     photograph_of,
     points_of,
 )
+from tracecap.api.region_finder import RegionFinder, Source
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.concepts.stand_ins import without_stand_ins
 from tracecap.errors import BadRecord, TracecapError
@@ -30,19 +29,12 @@ from tracecap.model.caption import Caption
 from tracecap.model.devices import Compute
 from tracecap.model.explanation import caption_batch
 from tracecap.model.run import Run
-from tracecap.pipeline.classifier.checkpoint import Head, read_description, read_head
-from tracecap.pipeline.detectors.detection import detect
-from tracecap.pipeline.detectors.extractor import Extractor, resolve
-from tracecap.pipeline.detectors.settings import DetectorSettings
-from tracecap.pipeline.readers.images import Held
 from tracecap.pipeline.readers.traces import Trace
 from tracecap.pipeline.windows import cut_windows
 from tracecap.store.digests import bytes_digest, digest_of
 from tracecap.store.regions import Regions
-from tracecap.store.relocation import relocated
 from tracecap.store.tau import milliseconds
 
-Source = Path | Held | Regions
 _BATCH = {"cpu": 16, "cuda": 64}
 
 
@@ -75,9 +67,7 @@ class Captioner:
         self.run, self._compute = Run.open(path_of(run)), Compute.local()
         self.config = self.run.record.config.for_decoding(decode_settings(decode))
         self._model = self.run.trained_model().to(self._compute.device)
-        self._weights = None if weights is None else os.fspath(weights)
-        self._resolved: Extractor | None = None
-        self._resolving = threading.Lock()
+        self.finder = RegionFinder(self.run, None if weights is None else os.fspath(weights))
 
     def __repr__(self) -> str:
         return f"<Captioner of {self.run.folder}: {self.run.record.preset}>"
@@ -100,12 +90,12 @@ class Captioner:
     @property
     def reads_photographs(self) -> bool:
         """False if it was trained on imported features: it then captions only `Regions`."""
-        return self.run.record.features.extractor["detector"] != "imported"
+        return self.finder.detector != "imported"
 
     @property
     def grid(self) -> bool:
         """Whether its regions are the cells of a grid, row by row, and not a detector's boxes."""
-        return self.run.record.features.extractor["detector"] == "grid"
+        return self.finder.detector == "grid"
 
     def caption(
         self,
@@ -131,7 +121,7 @@ class Captioner:
             raise TracecapError("caption_many takes a list of traces, with one for each image.")
         given = list(images)
         names = ["The image"] if len(given) == 1 else [f"images[{i}]" for i in range(len(given))]
-        sources = list(map(self._source, given, names))
+        sources = list(map(self.finder.source, given, names))
         drawn = [None] * len(sources) if traces is None else list(traces)
         if len(drawn) != len(sources):
             raise TracecapError(
@@ -148,7 +138,7 @@ class Captioner:
     def regions(self, image: ImageLike) -> Regions:
         """The slow half of `caption`. Keep the result to caption a photograph along many traces."""
         source = photograph_of(image, "The image")
-        [(_, found)] = self._each_regions([source])
+        [(_, found)] = self.finder.find([source])
         if isinstance(found, BadRecord):
             raise TracecapError(f"{source}: {found}")
         return found
@@ -186,21 +176,9 @@ class Captioner:
     # What follows serves the rest of the package, and is not part of the public interface.
 
     @cached_property
-    def head(self) -> Head | None:
-        """The classifier behind grid features, unless they come from published weights."""
-        if not self.grid:
-            return None
-        description = read_description(checkpoint := self._extractor().checkpoint)
-        return read_head(checkpoint) if description and description.lexicon else None
-
-    @property
-    def lexicon(self) -> Lexicon:
-        return self.head.lexicon if self.head else Lexicon.coco()
-
-    @cached_property
     def _label_lexicon(self) -> Lexicon:
         """A search for bowls should not find every plate."""
-        return without_stand_ins(self.lexicon)
+        return without_stand_ins(self.finder.lexicon)
 
     def fingerprint(self, windows: np.ndarray) -> str:
         """Of all that decides a photograph's caption. It begins with letters, for spreadsheets."""
@@ -213,7 +191,7 @@ class Captioner:
         self, sources: Sequence[Source], windows: Sequence[np.ndarray]
     ) -> Iterator[tuple[int, Captioned | BadRecord]]:
         """Each source's place, and its caption or why it has none, a batch at a time."""
-        stream = self._each_regions(sources)
+        stream = self.finder.find(sources)
         while batch := list(islice(stream, _BATCH[self._compute.device.type])):
             good = {place: found for place, found in batch if isinstance(found, Regions)}
             captions = iter(self._search(list(good.values()), [windows[at] for at in good]))
@@ -229,60 +207,3 @@ class Captioner:
         vocabulary, device = self.run.vocabulary, self._compute.device
         with self._compute.autocast():
             return caption_batch(self._model, vocabulary, self.config, regions, windows, device)
-
-    def _source(self, image: ImageLike | Regions, name: str) -> Source:
-        if not isinstance(image, Regions):
-            return photograph_of(image, name)
-        boxes, features = (
-            np.asarray(image.boxes, np.float32),
-            np.asarray(image.features, np.float16),
-        )
-        width = self.run.record.features.width
-        if not (boxes.size and boxes.shape[1:] == (4,) and features.shape == (len(boxes), width)):
-            raise TracecapError(
-                f"{name} has boxes {boxes.shape} and features {features.shape}, and "
-                f"{self.run.folder} reads (N, 4) and (N, {width})."
-            )
-        if not (np.isfinite(features).all() and (np.abs(boxes - 0.5) <= 1).all()):
-            raise TracecapError(
-                f"{name} needs features that are finite in float16, and boxes from 0 to 1."
-            )
-        return Regions(boxes, features)
-
-    def _each_regions(self, sources: Sequence[Source]) -> Iterator[tuple[int, Regions | BadRecord]]:
-        places: dict[Path | Held, list[int]] = {}
-        for place, source in enumerate(sources):
-            if isinstance(source, Regions):
-                yield place, source
-            else:
-                places.setdefault(source, []).append(place)
-        if places:  # `detect` only hands each one to `load_image`, which reads a Held too
-            for path, found in detect(self._extractor(), cast(list[Path], list(places))):
-                yield from ((place, found) for place in places[path])
-
-    def _extractor(self) -> Extractor:
-        """The detector that made the run's features, checked to be that one."""
-        with self._resolving:
-            self._resolved = self._resolved or self._resolve()
-            return self._resolved
-
-    def _resolve(self) -> Extractor:
-        features = self.run.record.features
-        if not self.reads_photographs:
-            raise TracecapError(
-                f"{self.run.folder} was trained on imported features, so it has no detector to "
-                "read a new photograph with. `evaluate` captions the images of its store; to "
-                "caption others, train on features from `extract-features`."
-            )
-        settings = DetectorSettings(**features.settings)
-        weights = self._weights or settings.weights
-        if weights and not self._weights and Path(weights).is_absolute():
-            weights = relocated(weights, self.run.record.home, self.run.folder)
-        extractor = resolve(replace(settings, weights=weights))
-        for key, value in extractor.identity.items():
-            if value != features.extractor.get(key):
-                raise TracecapError(
-                    f"{extractor.checkpoint} does not give the detector that {self.run.folder} was "
-                    f"trained on: '{key}' differs. Name the original weights with --weights."
-                )
-        return extractor

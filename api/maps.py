@@ -49,7 +49,8 @@ class MapFolder:
     def add(self, photograph: Path, found: Captioned) -> None:
         from tracecap.evaluation.map_figure import Noun, draw_maps  # matplotlib is slow to import
 
-        (regions, caption), head, lexicon = found, self._captioner.head, self._captioner.lexicon
+        (regions, caption), finder = found, self._captioner.finder
+        head, lexicon = finder.head, finder.lexicon
         words, nouns = [word.text for word in caption.words], []
         for start, stop, concept in lexicon.mentions(words):
             text, attention = " ".join(words[start:stop]), caption.attention[start:stop].mean(0)

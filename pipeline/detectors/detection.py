@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ import torch
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.detectors.detector import Detector, Found, finite
 from tracecap.pipeline.detectors.extractor import Extractor
-from tracecap.pipeline.readers.images import load_image
+from tracecap.pipeline.readers.images import Held, load_image
 from tracecap.store.digests import file_digest
 from tracecap.store.regions import Regions
 
@@ -23,13 +24,14 @@ DECODE_AHEAD = 16
 MAX_WAITING = 64
 """Resized images, about 3 MB each, that may wait for others of their shape."""
 
-Batch = list[tuple[Path, np.ndarray]]
-Outcome = tuple[Path, Regions | BadRecord]
+Source = TypeVar("Source", bound=Path | Held)
+Batch = list[tuple[Source, np.ndarray]]
+Outcome = tuple[Source, Regions | BadRecord]
 
 _one_at_a_time = threading.Lock()  # a process's threads share one model and one device
 
 
-def detect(extractor: Extractor, paths: Sequence[Path]) -> Iterator[Outcome]:
+def detect(extractor: Extractor, paths: Sequence[Source]) -> Iterator[Outcome[Source]]:
     """Each image's regions, or why it has none, in any order.
 
     Only images of exactly one shape share a batch. Padding would seep into the features through
@@ -37,7 +39,7 @@ def detect(extractor: Extractor, paths: Sequence[Path]) -> Iterator[Outcome]:
     """
     with _one_at_a_time:
         detector = load_detector(extractor)
-    waiting: dict[tuple[int, ...], Batch] = defaultdict(list)
+    waiting: dict[tuple[int, ...], Batch[Source]] = defaultdict(list)
     for path, decoding in _decode_ahead(detector, paths):
         try:
             pixels = decoding.result()
@@ -81,10 +83,10 @@ def _check_weights(extractor: Extractor) -> None:
 
 
 def _decode_ahead(
-    detector: Detector, paths: Sequence[Path]
-) -> Iterator[tuple[Path, Future[np.ndarray]]]:
+    detector: Detector, paths: Sequence[Source]
+) -> Iterator[tuple[Source, Future[np.ndarray]]]:
     pool = ThreadPoolExecutor(1, "decode")
-    queue: deque[tuple[Path, Future[np.ndarray]]] = deque()
+    queue: deque[tuple[Source, Future[np.ndarray]]] = deque()
     try:
         for path in paths:
             queue.append((path, pool.submit(lambda p: detector.resize(load_image(p)), path)))
@@ -95,7 +97,7 @@ def _decode_ahead(
         pool.shutdown(cancel_futures=True)
 
 
-def _run(detector: Detector, images: Batch) -> Iterator[Outcome]:
+def _run(detector: Detector, images: Batch[Source]) -> Iterator[Outcome[Source]]:
     while images:
         batch = images[: detector.batch_size]
         try:
@@ -115,7 +117,7 @@ def _run(detector: Detector, images: Batch) -> Iterator[Outcome]:
 
 
 @torch.inference_mode()
-def _forward(detector: Detector, batch: Batch) -> list[Outcome]:
+def _forward(detector: Detector, batch: Batch[Source]) -> list[Outcome[Source]]:
     paths, images = zip(*batch, strict=True)
     with _one_at_a_time:
         # Bytes cross to the device, and (B, H, W, 3) is channels-last as it stands.
@@ -131,7 +133,7 @@ def _regions(found: Found) -> Regions | BadRecord:
     return Regions(boxes.numpy(), features.numpy())
 
 
-def _overflow(detector: Detector, batch: Batch) -> TracecapError:
+def _overflow(detector: Detector, batch: Batch[Source]) -> TracecapError:
     where = " or ".join(str(path) for path, _ in batch)
     mend = "Set half to false, or check the weights." if detector.half else "Check the weights."
     return TracecapError(f"The features of {where} are not finite, or overflow float16. {mend}")
