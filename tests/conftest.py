@@ -80,3 +80,17 @@ def detector(tmp_path_factory):
     from checkpoints import tiny_faster_rcnn
 
     return made.detector_flags(tiny_faster_rcnn(tmp_path_factory.mktemp("detector")))
+
+
+@pytest.fixture(scope="session")
+def steered(built):
+    from studios import steered_run
+
+    return steered_run(built)
+
+
+@pytest.fixture(scope="session")
+def pictured(tmp_path_factory):
+    from studios import photographed
+
+    return photographed(tmp_path_factory.mktemp("pictured"))

@@ -3,7 +3,6 @@
 import io
 import threading
 from contextlib import contextmanager
-from functools import cache
 
 import made
 import numpy as np
@@ -19,7 +18,6 @@ _QUICK = ["--set=data.holdout=0", "--set=train.learning_rate=0.01"]
 _TINY_LSTM = ["--steps=20", "--set=model.width=16", "--set=train.batch_size=8"]
 
 
-@cache
 def steered_run(store):
     """A run on the corpus's imported features that follows any route, and needs one."""
     settings = {
@@ -39,16 +37,11 @@ def steered_run(store):
     return run
 
 
-def photographed(tmp_path_factory):
-    """A folder, made once: `images`, a `store` of their grid features, and two runs.
+def photographed(folder):
+    """Fills it with `images`, a `store` of their grid features, and two runs.
 
     For the run `traced`, a trace is optional. `gradcam` reads none.
     """
-    return _photographed(tmp_path_factory.getbasetemp() / "photographed")
-
-
-@cache
-def _photographed(folder):
     images = made.write_photographs(folder / "images", range(8))
     (images / "000000000007.jpg").rename(images / f"{MARKUP}.jpg")
     records = [made.narrative(image, n) for image in range(7) for n in range(8)]

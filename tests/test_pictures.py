@@ -1,55 +1,34 @@
-import base64
-import io
-import json
-import logging
-import re
-from dataclasses import replace
-from html.parser import HTMLParser
-from types import SimpleNamespace
-from unittest import mock
+"""The PNG figures of `caption` and `inspect`."""
 
+import json
+from dataclasses import replace
+
+import made
 import matplotlib
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image, ImageColor
+from red_and_green import GREEN, LEFT, RED, RIGHT, WHITE, narrative, photograph, small_store
 
-from tracecap.api.report import write_report
 from tracecap.commands import pictures
-from tracecap.commands.group import tracecap
-from tracecap.evaluation.curves import charts
 from tracecap.evaluation.figures import draw_captions
 from tracecap.evaluation.inspection_figure import draw_inspection
 from tracecap.evaluation.map_figure import Noun, draw_maps
 from tracecap.evaluation.matrix_figure import best_boxes
 from tracecap.evaluation.palette import SENTENCES
-from tracecap.evaluation.results import Result
 from tracecap.evaluation.sheet import COLUMN, GUTTER, MARGIN, SCALE
 from tracecap.evaluation.stretches import stretches
 from tracecap.model.caption import Caption, Word
-from tracecap.model.config import Config
-from tracecap.model.run import FeatureIdentity, Record, Run
-from tracecap.model.vocabulary import Vocabulary
 from tracecap.pipeline.readers.traces import Trace
 from tracecap.store.inspection import inspect
 from tracecap.store.reader import Store
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-LEFT, RIGHT = (0.0, 0.0, 0.5, 1.0), (0.5, 0.0, 1.0, 1.0)
-RED, GREEN, WHITE = (255, 0, 0), (0, 255, 0), (255, 255, 255)
 PALED_RED = (255, 51, 51)
 FIRST, SECOND = map(ImageColor.getrgb, SENTENCES[:2])
 ZERO, ONE = (68, 1, 84), (253, 231, 36)  # the ends of viridis
 ACROSS = np.linspace((0.1, 0.5, 5000), (0.9, 0.5, 6599), 40)  # four windows of 400 ms
-MARKUP = "<script>alert('&')</script>"
-
-
-def photograph():
-    """Red on the left and green on the right, at the size of a column."""
-    image = Image.new("RGB", (COLUMN, COLUMN // 2), RED)
-    image.paste(GREEN, (COLUMN // 2, 0, COLUMN, COLUMN // 2))
-    return image
 
 
 def caption(*sentences):
@@ -156,45 +135,13 @@ def test_attention_to_a_detectors_boxes_is_drawn_alone(tmp_path):
     assert at(picture, 300, 200) == WHITE
 
 
-def narrative(image, traced=True):
-    words = [("Cat.", 0, 1), ("Um", 1, 1), ("dog.", 1, 2)]
-    points = [{"x": 0.11 + 0.02 * i, "y": 0.5, "t": i / 20} for i in range(40)]
-    return {
-        "image_id": image,
-        "annotator_id": 1,
-        "caption": "Cat. Um dog.",
-        "timed_caption": [{"utterance": u, "start_time": a, "end_time": b} for u, a, b in words],
-        "traces": [points] if traced else [],
-    }
-
-
-def invoke(*arguments):
-    # The command points the logger at the runner's stream, which is closed afterwards.
-    with mock.patch.multiple(logging.getLogger("tracecap"), handlers=[], propagate=True):
-        result = CliRunner().invoke(tracecap, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-
-
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    """Image 1 has a photograph; 2 has none; 3 has a damaged one and no trace."""
-    root = tmp_path_factory.mktemp("pictures")
-    (photos := root / "photos").mkdir()
-    photograph().save(photos / "000000000001.png")
-    (photos / "3.jpg").write_bytes(b"damaged")
-    arrays = (100 * np.float32([LEFT, RIGHT]), np.ones((2, 8), np.float32))
-    encoded = "\t".join(base64.b64encode(array.tobytes()).decode() for array in arrays)
-    (root / "f.tsv").write_text("".join(f"{i}\t100\t100\t2\t{encoded}\n" for i in (1, 2, 3)))
-    records = [narrative(image, traced=image != "3") for image in "123"]
-    (root / "n.jsonl").write_text("\n".join(map(json.dumps, records)))
-    common = ("--store", root / "store", "--workers", 0)
-    invoke("import-features", root / "f.tsv", "--images", photos, *common)
-    invoke("build-supervision", "--annotations", f"train={root / 'n.jsonl'}", *common)
-    return Store(root / "store")
+    return small_store(tmp_path_factory.mktemp("store"))
 
 
 def inspected(store, image, folder):
-    invoke("inspect", "--store", store.root, "--image-id", image, "--png", folder / "a.png")
+    made.tracecap("inspect", "--store", store.root, "--image-id", image, "--png", folder / "a.png")
     return pixels(folder / "a.png")
 
 
@@ -226,7 +173,7 @@ def test_inspection_without_a_photograph(store, tmp_path, caplog, image, traced)
 def test_inspection_without_features(tmp_path):
     (tmp_path / "n.jsonl").write_text(json.dumps(narrative("1")))
     annotations = ("--annotations", f"train={tmp_path / 'n.jsonl'}")
-    invoke("build-supervision", *annotations, "--store", tmp_path / "store", "--workers", 0)
+    made.tracecap("build-supervision", *annotations, "--store", tmp_path / "store", "--workers", 0)
     picture = inspected(Store(tmp_path / "store"), 1, tmp_path)
     assert at(picture, COLUMN + GUTTER + 0.7 * COLUMN, 54 + 180) == SECOND
     assert not where(picture, ZERO).any()
@@ -261,97 +208,3 @@ def test_inspection_has_a_cell_for_every_utterance_and_box(store, tmp_path):
 
 def test_best_box_is_none_for_masked_and_empty_rows():
     assert best_boxes(np.array([[0.2, 0.7], [np.nan] * 2, [0, 0]])).tolist() == [1, -1, -1]
-
-
-def test_charts_place_values_against_their_ticks():
-    log = [
-        {"step": 50, "kind": "training", "total": 4.0, "learning_rate": 0.1},
-        {"step": 75, "kind": "training", "total": float("nan")},
-        {"step": 100, "kind": "training", "total": 0.0},
-        {"step": 100, "kind": "validation", "total": 1.0, "CIDEr-D": 0.0},
-    ]
-    total, cider = charts(log, evaluated=50)
-    assert total.lines == {"training": [[50, 0], [100, 100]], "validation": [[100, 75]]}
-    assert (75, "1") in total.y_ticks and (100, "100") in total.x_ticks and total.evaluated == 50
-    assert cider.lines == {"validation": [[100, 100]]}
-
-
-def test_a_long_log_is_thinned():
-    log = [{"step": step, "kind": "training", "total": 1 / step} for step in range(1, 5000)]
-    assert len(charts(log, evaluated=1)[0].lines["training"]) == 200
-
-
-class Page(HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.source, self.tags, self._texts = source, [], []
-        self.feed(source)
-        self.text = " ".join(" ".join(self._texts).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self._texts.append(data)
-
-    def all(self, name):
-        return [attributes for tag, attributes in self.tags if tag == name]
-
-
-def report(store, folder, items, **settings):
-    """`items` are images, each with its caption and its CIDEr-D."""
-    features = FeatureIdentity(store.features().name, 8, {}, {}, {})
-    config = Config().changed(settings)
-    record = Record(
-        preset="loopcag", config=config, tau_ms=400, features=features, store="", home="", data=""
-    )
-    scores = {
-        "BLEU-1": 19.7,
-        "METEOR": None,
-        "CIDEr-D": 138.5,
-        "grounding": 50.0,
-        "intervals": {"CIDEr-D": [120.25, 150.0], "grounding": [None, None]},
-        "skipped": {"METEOR": "no <java>"},
-        "notes": [f"Mind {MARKUP}"],
-        "decode": vars(config.decode),
-    }
-    scores |= {"tokenizer": "python", "items": len(items), "split": "val", "tau": 0.4}
-    scores |= {"reverse": False, "step": 100, "fingerprint": "0" * 32}
-    rows = [
-        {"image_id": image, "annotator_id": 1, "caption": text, "reference": "Said."}
-        | {"scores": {"CIDEr-D": value}}
-        for image, text, value in items
-    ]
-    evaluation = SimpleNamespace(run=Run(folder, record, Vocabulary([])), store=store, tau_ms=400)
-    write_report(folder / "report.html", evaluation, Result(scores, rows))
-    return Page((folder / "report.html").read_text(encoding="utf-8"))
-
-
-def test_report_gives_scores_and_curves_and_keeps_text_as_text(store, tmp_path):
-    (tmp_path / "log.jsonl").write_text('{"step": 100, "kind": "training", "generation": 3.5}\n')
-    page = report(store, tmp_path, [("1", MARKUP + " {{ 猫 }}", 1.0)])
-    assert "BLEU-1 19.70 CIDEr-D 138.50 120.25 – 150.00 grounding" in page.text
-    assert "METEOR was skipped: no <java>" in page.text and "python tokenizer" in page.text
-    assert "Generation loss" in page.text and "Guidance loss" not in page.text
-    assert f"Mind {MARKUP}" in page.text and f"Caption {MARKUP} {{{{ 猫 }}}}" in page.text
-    assert not page.all("script") and not re.search(r"https?:|url\(|src=", page.source)
-    assert str(tmp_path) not in page.source
-
-
-@pytest.mark.parametrize(
-    ("count", "shown"), [(3, [2, 1, 0]), (14, [13, 12, 11, 10, 9, 8, 0, 1, 2, 3, 4, 5])]
-)
-def test_report_shows_each_extreme_once(store, tmp_path, count, shown):
-    page = report(store, tmp_path, [("2", f"rank-{n}", float(n)) for n in range(count)])
-    assert list(map(int, re.findall(r"rank-(\d+)", page.text))) == shown
-    assert "has no log" in page.text and not page.all("image")
-
-
-@pytest.mark.parametrize("trace", [True, False])
-def test_report_embeds_the_photograph_and_only_a_trace_that_was_read(store, tmp_path, trace):
-    page = report(store, tmp_path, [("1", "A.", 1.0), ("2", "B.", 0.0)], **{"model.trace": trace})
-    [embedded] = page.all("image")
-    image = Image.open(io.BytesIO(base64.b64decode(embedded["href"].partition(",")[2])))
-    assert image.size == (400, 200) and image.getpixel((50, 50)) == pytest.approx(RED, abs=3)
-    starts = [(circle["cx"], circle["cy"]) for circle in page.all("circle")]
-    assert starts == ([("44", "100")] if trace else [])

@@ -23,7 +23,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from studios import MARKUP, app_of, jpeg, photographed, served, steered_run
+from studios import MARKUP, app_of, jpeg, served
 
 from tracecap import Captioner
 from tracecap.demo.tour import studio_command
@@ -39,16 +39,6 @@ TRACES = made.narrative(3, 1)["traces"]
 DETECT = Captioner.regions
 
 
-@pytest.fixture(scope="module")
-def steered(built):
-    return steered_run(built)
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return photographed(tmp_path_factory)
-
-
 @pytest.fixture
 def connect():
     """A client of a new studio."""
@@ -62,8 +52,8 @@ def connect():
 
 
 @pytest.fixture(scope="module")
-def photos(project):
-    with served(app_of(project / "traced", project / "store")) as at, client_of(at) as client:
+def photos(pictured):
+    with served(app_of(pictured / "traced", pictured / "store")) as at, client_of(at) as client:
         yield client
 
 
@@ -150,8 +140,8 @@ def test_a_larger_tau_is_terser(imported):
     assert len(terse["caption"]) < len(full["caption"])
 
 
-def test_regions_are_found_once_and_concurrent_requests_do_not_mix(connect, project, detections):
-    client = connect(project / "traced")
+def test_regions_are_found_once_and_concurrent_requests_do_not_mix(connect, pictured, detections):
+    client = connect(pictured / "traced")
     keys = [upload(client, jpeg(seed)) for seed in range(3)]
     requests = [(key, made.narrative(n)["traces"]) for n in range(4) for key in keys]
     with ThreadPoolExecutor(6) as pool:
@@ -174,17 +164,17 @@ def test_a_redraw_does_not_wait_for_another_photograph(photos, detections):
         go_on.set()
 
 
-def test_a_stored_image_needs_no_detector_and_reads_as_its_file(photos, project, detections):
+def test_a_stored_image_needs_no_detector_and_reads_as_its_file(photos, pictured, detections):
     stored = record(photos, "store:3")
     assert detections.call_count == 0
-    file = project / "images" / "000000000003.jpg"
+    file = pictured / "images" / "000000000003.jpg"
     assert record(photos, upload(photos, file.read_bytes())) == stored
 
 
 @pytest.mark.parametrize("bound", [("CACHED_PICTURES", 2), ("CACHED_BYTES", 12_000)])
-def test_the_cache_forgets_what_was_used_longest_ago(connect, project, monkeypatch, bound):
+def test_the_cache_forgets_what_was_used_longest_ago(connect, pictured, monkeypatch, bound):
     monkeypatch.setattr(pictures, *bound)
-    client = connect(project / "traced")
+    client = connect(pictured / "traced")
     first, second, third = (jpeg(seed, (8, 8)).ljust(4500, b"\0") for seed in range(3))
     keys = [upload(client, content) for content in (first, second, first, third)]
     shown = [client.get("api/picture", params={"picture": key}).status_code for key in keys]
@@ -285,30 +275,30 @@ def test_the_names_that_it_answers_to(listening, host, allowed):
         "..%2fapp.py",
         "docs",
         "api/picture?picture=store:../outside.jpg",
-        "api/picture?picture=store:{project}/outside.jpg",
-        "api/picture?picture={project}/outside.jpg",
+        "api/picture?picture=store:{pictured}/outside.jpg",
+        "api/picture?picture={pictured}/outside.jpg",
     ],
 )
-def test_no_request_names_a_file(photos, project, route):
-    (project / "outside.jpg").write_bytes(jpeg(0))
-    assert photos.get(route.format(project=project)).status_code in (404, 410)
+def test_no_request_names_a_file(photos, pictured, route):
+    (pictured / "outside.jpg").write_bytes(jpeg(0))
+    assert photos.get(route.format(pictured=pictured)).status_code in (404, 410)
 
 
-def test_a_photograph_outside_the_stores_folders_is_not_read(connect, project, tmp_path):
-    store = shutil.copytree(project / "store", tmp_path / "store")
+def test_a_photograph_outside_the_stores_folders_is_not_read(connect, pictured, tmp_path):
+    store = shutil.copytree(pictured / "store", tmp_path / "store")
     manifest = json.loads((store / MANIFEST).read_text())
     manifest["features"][0]["folders"] = [str(tmp_path / "elsewhere")]
     (store / MANIFEST).write_text(json.dumps(manifest))
-    client = connect(project / "traced", store)
+    client = connect(pictured / "traced", store)
     assert "no photograph" in refusal(client.get("api/picture?picture=store:1"), 404)
     assert record(client, "store:1")["caption"]
 
 
-def test_a_moved_project_finds_its_photographs(connect, project, tmp_path):
+def test_a_moved_project_finds_its_photographs(connect, pictured, tmp_path):
     for name in ("store", "images"):
-        shutil.copytree(project / name, tmp_path / name)
+        shutil.copytree(pictured / name, tmp_path / name)
     (tmp_path / "images" / "000000000001.jpg").write_bytes(jpeg(0, (2400, 600)))
-    client = connect(project / "traced", tmp_path / "store")
+    client = connect(pictured / "traced", tmp_path / "store")
     shown = (client.get(f"api/picture?picture=store:1&thumbnail={n}").content for n in (0, 1))
     assert [Image.open(io.BytesIO(each)).size for each in shown] == [(1600, 400), (240, 60)]
 
@@ -343,8 +333,8 @@ def test_a_replay_of_gradcam_targets(photos):
     assert (shown["source"], targets) == ("gradcam", {" cat.": pytest.approx(1, abs=0.01)})
 
 
-def test_a_store_of_other_features_can_be_browsed_but_not_captioned(connect, steered, project):
-    client = connect(steered, project / "store")
+def test_a_store_of_other_features_can_be_browsed_but_not_captioned(connect, steered, pictured):
+    client = connect(steered, pictured / "store")
     assert client.get("api/narrative?image=1").json()["words"]
     assert "was trained on the features imported-8" in refusal(ask(client, "store:1"), 400)
 
@@ -363,7 +353,7 @@ def test_a_busy_port(steered):
     assert f"Port {port} is in use" in said
 
 
-def test_only_a_run_with_a_detector_can_do_without_its_store(steered, project, tmp_path):
+def test_only_a_run_with_a_detector_can_do_without_its_store(steered, pictured, tmp_path):
     def start(run, *flags, code):
         copy = shutil.copytree(run, tmp_path / run.name, dirs_exist_ok=True)
         saved = json.loads((copy / "run.json").read_text())
@@ -371,8 +361,8 @@ def test_only_a_run_with_a_detector_can_do_without_its_store(steered, project, t
         with mock.patch("tracecap.studio.server.serve"):
             return made.tracecap("studio", "--run", copy, "--port=0", *flags, code=code).stderr
 
-    assert "Going on without" in start(project / "traced", code=0)
-    assert "typo is not a store" in start(project / "traced", "--store=typo", code=1)
+    assert "Going on without" in start(pictured / "traced", code=0)
+    assert "typo is not a store" in start(pictured / "traced", "--store=typo", code=1)
     assert "only the images of a store" in start(steered, code=1)
 
 

@@ -1,11 +1,7 @@
 """The studio's page, in headless Chromium."""
 
-import io
-import json
-import math
 import re
 import shutil
-import time
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -13,9 +9,10 @@ from pathlib import Path
 import made
 import numpy as np
 import pytest
-from PIL import Image, ImageColor
+from PIL import ImageColor
 from playwright.sync_api import expect, sync_playwright
-from studios import MARKUP, app_of, jpeg, photographed, served, steered_run
+from studio_hand import MIDDLES, Studio
+from studios import MARKUP, app_of, jpeg, served
 
 from tracecap.evaluation.palette import SENTENCES
 from tracecap.studio import pictures
@@ -27,96 +24,8 @@ DEVICES = {
     "phone": {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True},
 }
 THINGS = [made.THINGS[thing] for thing in made.things_in(61)]  # an image that training never saw
-MIDDLES = (made.CORNERS[:, :2] + made.CORNERS[:, 2:]) / 2
 
 expect.set_options(timeout=60_000)
-
-
-class Studio:
-    """A page, and a hand whose clock is its own, so that a busy machine draws the same trace."""
-
-    def __init__(self, page):
-        self.page, self.clock = page, time.time()
-        self.input = page.context.new_cdp_session(page)
-
-    def __getitem__(self, selector):
-        return self.page.locator(selector)
-
-    def caption(self):
-        expect(self["#caption"]).to_have_attribute("aria-busy", "false")
-        return self["#caption"].text_content()
-
-    def things(self):
-        return [word for word in re.findall(r"\w+", self.caption()) if word in made.THINGS]
-
-    def pick(self, image):
-        self.page.get_by_title(image, exact=True).and_(self[".tile"]).click()
-        expect(self[".name"].first).to_have_text(re.compile(f"^{re.escape(image)} "))
-        return self
-
-    def upload(self, name, content):
-        self["#file"].set_input_files({"name": name, "mimeType": "image/jpeg", "buffer": content})
-
-    def open(self, name, content):
-        self.upload(name, content)
-        expect(self[".name"].first).to_have_text(name)
-        self.caption()  # until then, the progress bar may cover the picture
-
-    def circle(self, corner, tool="mouse", pause=0.1, seconds=1.1):
-        """From the right of the corner's middle, once round."""
-        frame, steps = self["#frame"].bounding_box(), 4
-        self.clock += pause
-        for step in range(steps + 1):
-            angle = math.tau * step / steps
-            x, y = MIDDLES[corner] + 0.1 * np.array([math.cos(angle), math.sin(angle)])
-            place = {"x": frame["x"] + x * frame["width"], "y": frame["y"] + y * frame["height"]}
-            self._send(tool, (step > 0) + (step == steps), place, step * seconds / steps)
-        self.clock += seconds
-
-    def _send(self, tool, phase, place, after):
-        event = {"timestamp": self.clock + after}
-        if tool == "touch":
-            event["type"] = ("touchStart", "touchMove", "touchEnd")[phase]
-            self.input.send("Input.dispatchTouchEvent", event | {"touchPoints": [place]})
-        else:
-            event["type"] = ("mousePressed", "mouseMoved", "mouseReleased")[phase]
-            held = {"button": "left", "buttons": int(phase < 2), "pointerType": tool}
-            self.input.send("Input.dispatchMouseEvent", event | held | place)
-
-    def draw(self, *corners, **how):
-        for corner in corners:
-            self.circle(corner, **how)
-        return self.things()
-
-    def save(self):
-        with self.page.expect_download() as saving:
-            self["#save"].click()
-        saving.value.save_as("saved.json")
-        return json.loads(Path("saved.json").read_text())
-
-    def hold(self, route):
-        """Keep back the next request to a route. The result lets it through, and waits."""
-        held = []
-        self.page.route(f"**/api/{route}*", lambda request: held.append(request), times=1)
-
-        def release():
-            deadline = time.monotonic() + 60
-            while not held and time.monotonic() < deadline:
-                self.page.wait_for_timeout(20)
-            with self.page.expect_request_finished(lambda done: done == held[0].request):
-                held[0].continue_()
-            self.page.evaluate("fetch('api/about').then((later) => later.json())")
-
-        return release
-
-    def lit(self, selector=".box.best"):
-        frame, box = self["#frame"].bounding_box(), self[selector].bounding_box()
-        x, y = (box["x"] - frame["x"]) / frame["width"], (box["y"] - frame["y"]) / frame["height"]
-        corners = [x, y, x + box["width"] / frame["width"], y + box["height"] / frame["height"]]
-        return pytest.approx(corners, abs=0.01)
-
-    def pixels(self):
-        return np.asarray(Image.open(io.BytesIO(self["#frame"].screenshot())).convert("RGB"), int)
 
 
 @pytest.fixture(scope="module")
@@ -129,21 +38,11 @@ def browser(require):
 
 
 @pytest.fixture(scope="module")
-def steered(built):
-    return steered_run(built)
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return photographed(tmp_path_factory)
-
-
-@pytest.fixture(scope="module")
-def addresses(steered, built, project):
+def addresses(steered, built, pictured):
     apps = {
         "imported": app_of(steered, built),
-        "traced": app_of(project / "traced"),
-        "gradcam": app_of(project / "gradcam", project / "store"),
+        "traced": app_of(pictured / "traced"),
+        "gradcam": app_of(pictured / "gradcam", pictured / "store"),
     }
     with ExitStack() as stack:
         yield {name: stack.enter_context(served(app)) for name, app in apps.items()}
@@ -317,7 +216,7 @@ def test_a_narrative_is_replayed_in_time(visit):
     assert studio.things() == drawn
 
 
-def test_a_rotated_photograph_at_two_window_sizes_is_saved_for_the_command(visit, project):
+def test_a_rotated_photograph_at_two_window_sizes_is_saved_for_the_command(visit, pictured):
     studio = visit("traced")
     Path("turned.jpg").write_bytes(jpeg(1, (200, 100), orientation=6))
     studio.open("turned.jpg", Path("turned.jpg").read_bytes())
@@ -332,7 +231,7 @@ def test_a_rotated_photograph_at_two_window_sizes_is_saved_for_the_command(visit
     for tau in ("0.4", "1.1"):
         studio["#tau"].fill(tau)
         shown, saved = studio.caption(), studio.save()
-        flags = ["--run", project / "traced", "--trace", "saved.json"]
+        flags = ["--run", pictured / "traced", "--trace", "saved.json"]
         assert made.tracecap("caption", "turned.jpg", *flags).stdout.strip() == shown
         captions.add(shown)
     assert len(captions) > 1
