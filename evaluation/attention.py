@@ -53,7 +53,7 @@ class TeacherForced:
         sums, counts = np.stack([totals[..., group].sum(-1) for group in groups], -1)
         unnamed = "no reference names an object that is annotated in its image"
         no_targets = f"the store has no {source} targets for these mentions"
-        measures = map(Measure.over_mentions, sums, counts, (unnamed, unnamed, no_targets))
+        measures = map(Measure.over_mentions, sums, counts, [unnamed] * 3 + [no_targets])
         return dict(zip(CORRECTNESS, measures, strict=True))
 
     def _attended(self, corpus: Corpus) -> Iterator[tuple[Prepared, Tensor]]:

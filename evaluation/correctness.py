@@ -24,11 +24,16 @@ def share_inside(weights: np.ndarray, covered: np.ndarray) -> float:
     return float(np.mean(weights @ covered / weights.sum(1))) if len(weights) else np.nan
 
 
+def peaks(weights: np.ndarray) -> np.ndarray:
+    """Each token's most attended regions alone, which sharpening or blurring it cannot change."""
+    return weights * (weights == weights.max(1, keepdims=True))
+
+
 def correctness(
     objects: Objects, corpus: Corpus, attended: Iterable[tuple[Prepared, np.ndarray]], reverse: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sums and counts over each narrative's mentions, (3, narratives) each: of the model's
-    attention, of uniform attention, and of the targets. Only classes that are there count."""
+    """Sums and counts over each narrative's mentions, (4, narratives) each: of the model's
+    attention, its peak, uniform attention, and the targets. Only classes that are there count."""
 
     @cache
     def covered(image: int, concept: int) -> np.ndarray:
@@ -36,7 +41,7 @@ def correctness(
         return coverage(objects.mask(corpus.image_ids[image], concept), boxes)
 
     texts = dict(_words(corpus, reverse))
-    sums, counts = np.zeros((3, len(corpus))), np.zeros((3, len(corpus)), int)
+    sums, counts = np.zeros((4, len(corpus))), np.zeros((4, len(corpus)), int)
     for (batch, members), attention in attended:
         targets = batch.scores.float().cpu().numpy()
         for row, member in enumerate(members):
@@ -46,8 +51,9 @@ def correctness(
                 if stop < attention.shape[1] and concept in objects.present(name):
                     inside = covered(image, concept)
                     span = row, slice(start, stop), slice(len(inside))
-                    model, target = (share_inside(a[span], inside) for a in (attention, targets))
-                    shares = np.array([model, inside.mean(), target])
+                    seen = attention[span]
+                    kinds = seen, peaks(seen), np.ones_like(seen), targets[span]
+                    shares = np.array([share_inside(weights, inside) for weights in kinds])
                     sums[:, member] += np.nan_to_num(shares)
                     counts[:, member] += ~np.isnan(shares)
     return sums, counts

@@ -10,6 +10,7 @@ CONTROL = ("order-following", "grounding", "grounding-by-chance")
 FLAWS = ("fragments", "repetition", "reference-fragments", "reference-repetition")
 CORRECTNESS = (
     "attention-correctness",
+    "attention-correctness-peak",
     "attention-correctness-uniform",
     "attention-correctness-targets",
 )

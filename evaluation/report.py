@@ -35,6 +35,7 @@ _MEANINGS = {
     "reference-fragments": "Fragments among the references.",
     "reference-repetition": "Repetition among the references.",
     "attention-correctness": "Attention inside the mask of the object that a reference names.",
+    "attention-correctness-peak": "The same, for the most attended region alone.",
     "attention-correctness-uniform": "The same, if every region were attended to alike.",
     "attention-correctness-targets": "The same, for the attention targets themselves.",
     "CHAIRi": "Mentions of an object that is not there. Lower is better.",

@@ -14,7 +14,7 @@ from pycocotools import mask as coco_mask
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import interval, paired, paired_weighted
-from tracecap.evaluation.correctness import share_inside
+from tracecap.evaluation.correctness import peaks, share_inside
 from tracecap.evaluation.instances import read_instances
 from tracecap.evaluation.masks import coverage
 from tracecap.evaluation.objects import Objects, chair
@@ -115,6 +115,12 @@ def test_coverage_equals_counting_finer_pixels():
 def test_a_phrase_averages_its_tokens_over_the_regions_alone():
     weights = np.array([[0.1, 0.3], [0, 0], [2, 0]])
     assert share_inside(weights, np.array([1, 0.2])) == pytest.approx((0.4 + 1) / 2)
+
+
+def test_the_peak_ignores_how_concentrated_attention_is():
+    weights, covered = np.array([[0.2, 0.5, 0.3], [0.4, 0.4, 0.2]]), np.array([0, 0.8, 1])
+    for power in (1, 4):
+        assert share_inside(peaks(weights**power), covered) == pytest.approx((0.8 + 0.4) / 2)
 
 
 def test_chair_on_paper():
