@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import tracecap
+from tracecap.evaluation.splits import Split
 from tracecap.evaluation.validation import cider
-from tracecap.model.corpus import Corpus
 from tracecap.model.inference import references
 from tracecap.model.matching import features_for
 from tracecap.pipeline.readers.traces import Trace
@@ -57,7 +57,7 @@ def scores(folder: Path, split: str) -> dict[str, float | None]:
     captioner = tracecap.load(folder)
     run, store = captioner.run, Store(captioner.run.store)
     features = features_for(run, store)
-    corpus = Corpus.open(store, split, features, run.record.tau_ms, run.vocabulary, targets=None)
+    corpus = Split(run, store, features, split, run.record.tau_ms).corpus
     corpus = corpus.subset(corpus.narratives["windows"] > 0)
     paths, pictures = store.paths("narratives"), []
     rows = {n: list(read_rows(paths[n], "x", "y", "t")) for n in set(corpus.narratives["shard"])}

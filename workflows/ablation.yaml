@@ -5,7 +5,8 @@ variables:
   runs: runs/replay/ablation
   results: results/replay
   likelihood: {train.steps: 2990, train.self_critical: 0}   # the preset's first 92%
-  rewarded: {train.steps: 260, train.self_critical: 1}      # and the rest
+  order: {train.steps: 260, train.self_critical: 1}         # and the rest
+  cider: {train.steps: 260, train.self_critical: 1, train.order_reward: 0}
 store: ${store}
 train:
   preset: tracecap-small
@@ -19,9 +20,13 @@ steps:
       run: ${runs}/clock-seed0
       set: ${likelihood}
   - train:
+      run: ${runs}/cider-seed0
+      init-from: ${runs}/clock-seed0
+      set: ${cider}
+  - train:
       run: ${runs}/order-seed0
       init-from: ${runs}/clock-seed0
-      set: ${rewarded}
+      set: ${order}
   - experiment:
       title: What each part is worth
       table: ${results}/ablation.md
@@ -49,9 +54,9 @@ steps:
           against: + clock
         - name: + CIDEr-D reward
           run: ${runs}/cider
-          set: {train.order_reward: 0}
+          set: ${cider}
           against: + search rules
         - name: + order reward
           run: ${runs}/order
-          set: ${rewarded}
+          set: ${order}
           against: + CIDEr-D reward
