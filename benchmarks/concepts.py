@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.concepts.stand_ins import without_stand_ins
 from tracecap.store.tokens import tokenize
 
 TARGET = 0.95
@@ -117,7 +116,7 @@ def main():
 
     show("The class is in the image: the paper's list", *present(theirs, unseen, objects, True))
     show("  ours", *present(ours, unseen, objects, False))
-    show("  ours without stand-ins", *present(without_stand_ins(ours), unseen, objects, False))
+    show("  ours without stand-ins", *present(ours.without_stand_ins(), unseen, objects, False))
     if arguments.proposal:
         show_proposal(Lexicon.read(arguments.proposal), ours, unseen, objects)
     return found / total < TARGET

@@ -13,7 +13,13 @@ from typing import NamedTuple
 
 from tracecap.concepts.plurals import plurals
 from tracecap.concepts.senses import REACH, names_object
-from tracecap.concepts.word_list import EXCLUDED, format_entries, listed_twice, parse_entries
+from tracecap.concepts.word_list import (
+    EXCLUDED,
+    STAND_IN,
+    format_entries,
+    listed_twice,
+    parse_entries,
+)
 from tracecap.errors import TracecapError
 from tracecap.store.text import open_text
 from tracecap.store.tokens import tokenize
@@ -76,6 +82,14 @@ class Lexicon:
         longest = {phrase[0]: len(phrase) for phrase in sorted(concepts, key=len)}
         return cls(tuple(entries), format_entries(entries), concepts, longest)
 
+    def without_stand_ins(self) -> Lexicon:
+        """A classifier learns "plate" along with "bowl", but a caption with one claims no bowl."""
+        classes = {
+            name: [entry for entry in entries if not entry.startswith(STAND_IN)]
+            for name, entries in parse_entries(self.text, "").items()
+        }
+        return self.parse(format_entries(classes))
+
     def mentions(self, tokens: Sequence[str], *, literal: bool = False) -> list[Mention]:
         """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`.
 
@@ -125,7 +139,7 @@ def _concepts(classes: list[list[str]]) -> dict[Phrase, int | None]:
     others = [(entry, concept) for concept, entries in enumerate(classes) for entry in entries[1:]]
     concepts: dict[Phrase, int | None] = {}
     for entry, concept in names + others:
-        if phrase := _words(tokenize(entry.removeprefix(EXCLUDED)))[0]:
+        if phrase := _words(tokenize(entry.lstrip(EXCLUDED + STAND_IN)))[0]:
             concepts.setdefault(phrase, None if entry.startswith(EXCLUDED) else concept)
     for phrase, meaning in list(concepts.items()):
         head = phrase.index("of", 1) - 1 if "of" in phrase[1:] else len(phrase) - 1

@@ -11,6 +11,8 @@ from tracecap.errors import TracecapError
 
 EXCLUDED = "!"
 """Before a phrase that holds a listed word and yet is no mention, such as "train station"."""
+STAND_IN = "~"
+"""Before a word that goes to the nearest class for want of its own, such as "plate" to `bowl`."""
 FORMAT = "Give a line per class, its name first, such as: dog, puppy, terrier"
 
 _LONGEST_ENTRY = 100  # characters
@@ -43,7 +45,8 @@ def format_entries(classes: Mapping[str, Sequence[str]]) -> str:
 
 
 def listed_twice(classes: Mapping[str, Sequence[str]]) -> list[str]:
-    counts = Counter(word for entries in classes.values() for word in {e.lower() for e in entries})
+    lists = ({e.lower().removeprefix(STAND_IN) for e in entries} for entries in classes.values())
+    counts = Counter(word for words in lists for word in words)
     return sorted(w for w, count in counts.items() if count > 1 and not w.startswith(EXCLUDED))
 
 
@@ -72,6 +75,6 @@ def _problem(cells: list[str]) -> str | None:
         return "this is JSON or rich text, not a word list"
     if len(longest) > _LONGEST_ENTRY:
         return f"'{longest[:30]}...' is over the limit of {_LONGEST_ENTRY} characters"
-    if name.startswith((EXCLUDED, "#")) or not any(map(str.isalpha, name)):
+    if name.startswith((EXCLUDED, STAND_IN, "#")) or not any(map(str.isalpha, name)):
         return f"'{name}' is no name for a class"
     return None

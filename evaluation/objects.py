@@ -10,7 +10,6 @@ import numpy as np
 import regex
 
 from tracecap.concepts.lexicon import Lexicon, Mention
-from tracecap.concepts.stand_ins import without_stand_ins
 from tracecap.evaluation.instances import Picture
 from tracecap.evaluation.measures import CHAIR, CORRECTNESS, Measure
 from tracecap.store.tokens import tokenize
@@ -29,7 +28,7 @@ class Objects:
     def of(cls, pictures: dict[str, Picture], lexicon: Lexicon) -> Objects:
         """A category that the list lacks becomes a class, whose only word is its name."""
         categories = sorted(set().union(*(picture.categories for picture in pictures.values())))
-        lexicon = without_stand_ins(lexicon)
+        lexicon = lexicon.without_stand_ins()
         new = [c for c in categories if _class_of(c, lexicon) is None and _NAME.fullmatch(c)]
         lexicon = Lexicon.parse("\n".join([lexicon.text, *new]))
         return cls(lexicon, pictures, {name: _class_of(name, lexicon) for name in categories})

@@ -13,7 +13,6 @@ from made import tracecap
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.concepts.proposals import propose, unlisted_words
-from tracecap.concepts.stand_ins import without_stand_ins
 from tracecap.errors import TracecapError
 from tracecap.store.tokens import tokenize
 
@@ -67,10 +66,17 @@ def test_a_name_outranks_an_entry_and_an_entry_a_plural():
     assert found("cat, pet, glasses", lexicon) == wanted
 
 
-def test_stand_ins_go_only_from_the_classes_that_they_stand_in_for():
+def test_only_marked_words_are_stand_ins():
     assert found("A plate") == {"plate": "bowl"}
-    assert found("A plate", without_stand_ins(Lexicon.coco())) == {}
-    assert found("A plate", without_stand_ins(Lexicon.parse("dish, plate"))) == {"plate": "dish"}
+    assert found("A plate", Lexicon.coco().without_stand_ins()) == {}
+    own = Lexicon.parse("bowl, plate, ~cup")
+    assert found("A plate and cups", own) == {"plate": "bowl", "cups": "bowl"}
+    assert found("A plate and cups", own.without_stand_ins()) == {"plate": "bowl"}
+
+
+def test_relatives_are_people():
+    said = found("Aunt Mary, her niece, two cousins and the grandchildren")
+    assert said == dict.fromkeys(["aunt", "niece", "cousins", "grandchildren"], "person")
 
 
 @given(st.text("ab !#\"',;-=\n\r\t\ufeff"))
