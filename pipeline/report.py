@@ -12,6 +12,9 @@ from tracecap.errors import TracecapError
 from tracecap.store.atomic import write_bytes
 from tracecap.store.shards import Skip, Tally, total
 
+NOT_DESCRIBED = "not described"
+"""A spreadsheet may list every photograph and describe a few, so this is no fault."""
+
 log = logging.getLogger(__name__)
 
 
@@ -46,7 +49,8 @@ class Report:
                 skip.file if skip.line is None else f"{skip.file}, {self._unit(skip)} {skip.line}"
             )
             message.append(f"  {reason} ({self.counts[reason]:,}), first at {place}: {skip.detail}")
-        if bad > max_bad * records:
+        undescribed = self.counts.get(NOT_DESCRIBED, 0)
+        if bad - undescribed > max_bad * (records - undescribed):
             limit = f"That is more than {max_bad * 100:g}%."
             raise TracecapError("\n".join([*message, f"{limit} Mend them, or raise --max-bad."]))
         log.warning("\n".join(message))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import made
 import numpy as np
@@ -189,3 +190,11 @@ def test_two_box_files_cannot_claim_one_id(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
         np.save(tmp_path / folder / "1.npy", np.zeros((2, columns)))
     assert "Two files claim" in stage("import-features", "att", "--boxes=box", code=1)
+
+
+def test_photographs_that_a_spreadsheet_leaves_undescribed_are_no_fault():
+    rows = "".join(f"{n}.jpg,{'A cat sits.' if n < 3 else ''}\n" for n in range(30))
+    Path("known.csv").write_text(f"file_name,caption\n{rows}")
+    said = made.stage("build-supervision", "--annotations=train=known.csv")
+    assert "not described (27)" in said
+    assert made.as_json("status")["narratives"] == {"train": 3}

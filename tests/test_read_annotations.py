@@ -194,12 +194,19 @@ def test_a_bad_row_spoils_no_other(saved):
         2: "unclosed quote",
         3: ("b", 0, '"Stop" on a sign'),
         4: "too many cells",
-        5: "no caption",
+        5: "not described",
         6: "bad image id",
         7: "not UTF-8",
         8: "line too long",
         9: ("g", 0, "Déjà\nvu"),
     }
+
+
+def test_namesakes_in_different_folders_get_neither_caption(saved):
+    rows = ["a/1.jpg", "b/1.jpg", "a/2.jpg", "./a/2.jpg", "C:\\scans\\A\\2.jpg", "2.jpg"]
+    found = contents(saved("file,caption\n" + "".join(f"{row},A cat\n" for row in rows)))[1]
+    assert [found.pop(row) for row in (2, 3)] == ["one name in two folders"] * 2
+    assert [record[0] for record in found.values()] == ["2"] * 4
 
 
 UNUSABLE = [

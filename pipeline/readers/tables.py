@@ -12,6 +12,8 @@ from pathlib import Path
 from tracecap.errors import BadRecord
 from tracecap.pipeline.readers.captions import Record
 from tracecap.pipeline.readers.columns import FILE_NAME, Columns, find_columns
+from tracecap.pipeline.report import NOT_DESCRIBED
+from tracecap.store.image_ids import image_id
 from tracecap.store.text import bounded_lines, open_text
 
 MAX_ROW_CHARACTERS = 1 << 17  # the csv module's own limit on a cell
@@ -24,6 +26,33 @@ _SAMPLE_ROWS = 200
 def table_records(path: Path) -> Iterator[Record]:
     """One for each row, which is None for titles, headers and empty rows."""
     columns = _columns(path)
+    namesakes = _namesakes(_records(path, columns))
+    for record in _records(path, columns):
+        if isinstance(record, dict) and (both := namesakes.get(image_id(record["image_id"]))):
+            advice = "Photographs are matched by name alone, so rename one."
+            yield BadRecord("one name in two folders", f"the table has {both}. {advice}")
+        else:
+            yield record
+
+
+def _namesakes(records: Iterable[Record]) -> dict[str, str]:
+    """The ids that rows place in different folders, each with two of its paths."""
+    first: dict[str, str] = {}
+    found = {}
+    for path in (record["image_id"] for record in records if isinstance(record, dict)):
+        if folders := _folders(path):
+            other = first.setdefault(image := image_id(path), path)
+            if any(a != b for a, b in zip(folders, _folders(other), strict=False)):
+                found[image] = f"{other} and {path}"
+    return found
+
+
+def _folders(path: str) -> list[str]:
+    """Innermost first, so that a longer path to the same folder agrees with a shorter one."""
+    return [part for part in re.split(r"[/\\]", path.casefold())[-2::-1] if part.strip(".")]
+
+
+def _records(path: Path, columns: Columns) -> Iterator[Record]:
     above = []
     with open_text(path) as file:
         for number, row in enumerate(
@@ -56,6 +85,8 @@ def _record(row: list[str], columns: Columns) -> Record:
             f"Put quotes around a caption that holds {columns.delimiter!r}.",
         )
     cells = row + [""] * (columns.width - len(row))
+    if cells[columns.image] and not cells[columns.caption]:
+        return BadRecord(NOT_DESCRIBED, "the caption's cell is empty.")
     name = FILE_NAME.fullmatch(cells[columns.image])
     record = {
         "image_id": name[1] if name else cells[columns.image],
