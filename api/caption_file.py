@@ -23,8 +23,12 @@ from tracecap.store.atomic import explaining_full_disk
 from tracecap.store.locks import try_lock
 
 _LONGEST_ROW = 1 << 20  # bytes
+_MOST_LINES = 100  # in a row
 # A spreadsheet that is set to semicolons starts a cell after one, even within our quotes.
 _FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
+_OPEN_CELL = re.compile(rb'(?:(?:"(?:[^"]|"")*+"|(?!")[^,]*+),)*+"(?:[^"]|"")*+')
+_RUN = "run-[0-9a-f]{12}"
+_ROW_END = re.compile(rf'({_RUN}"}}|,"{_RUN}"|,{_RUN})\s*$'.encode())
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -49,6 +53,9 @@ class _JsonLines:
                 return image, run
         raise ValueError
 
+    def goes_on(self, line: bytes) -> bool:
+        return False
+
     def written(self, name: str) -> str:
         return name
 
@@ -66,6 +73,10 @@ class _Csv:
     def decode(self, line: str) -> tuple[str, str]:
         [[image, _, _, run]] = csv.reader([line], strict=True)
         return image, run
+
+    def goes_on(self, line: bytes) -> bool:
+        """Whether it ends within a quoted cell, as a correction of several lines does."""
+        return _OPEN_CELL.fullmatch(line) is not None
 
     def written(self, name: str) -> str:
         return _cell(f"./{name}" if _FORMULA.match(name) else name)  # still the file's path
@@ -135,7 +146,7 @@ class CaptionFile:
     def _read(self) -> None:
         """Note the rows. The file changes only once all of it is known to be ours."""
         self._file.seek(0)
-        lines, last = iter(lambda: self._file.readline(_LONGEST_ROW), b""), b"\n"
+        lines, last = iter(self._next_row, b""), b"\n"
         if (header := self._format.header) and _bare(last := next(lines, header)) != _bare(header):
             raise self._foreign(1)
         for number, last in enumerate(lines, 2 if header else 1):
@@ -149,29 +160,38 @@ class CaptionFile:
         if not last.endswith(b"\n"):
             self._file.write(b"\n" if last.endswith(b"\r") else self._format.row_end)
 
+    def _next_row(self) -> bytes:
+        row = self._file.readline(_LONGEST_ROW)
+        for _ in range(_MOST_LINES - 1):
+            if not self._format.goes_on(row):
+                break
+            row += self._file.readline(_LONGEST_ROW - len(row))
+        return row
+
     def _note(self, line: bytes) -> None:
         if not line.strip():
             return
         image, run = self._format.decode(line.decode("utf-8-sig"))
-        if not re.fullmatch(r"run-[0-9a-f]{12}", run):
+        if not re.fullmatch(_RUN, run):
             raise ValueError
         if run != self._run:
             raise TracecapError(
                 f"{self._path} holds the captions of {run}, and these would be of {self._run}: "
-                "the weights, the decode settings or the trace differ. Name another --output."
+                "the weights, the decode settings, the trace or the word list differ. "
+                "Name another --output."
             )
         self._names.add(image)
 
     def _is_torn(self, line: bytes) -> bool:
         """The start of a row of ours, at the end of a file of ours."""
         start = self._format.row_start
-        unfinished = len(line) < _LONGEST_ROW and not line.endswith(b"\n")
+        unfinished = len(line) < _LONGEST_ROW and b"\n" not in line and not _ROW_END.search(line)
         is_ours = bool(self._names or self._format.header)
         return unfinished and is_ours and start.startswith(line.rstrip(b"\0")[: len(start)])
 
-    def _foreign(self, line: int) -> TracecapError:
+    def _foreign(self, row: int) -> TracecapError:
         return TracecapError(
-            f"{self._path} exists, and its line {line} is not as `caption` writes it. It is "
+            f"{self._path} exists, and its row {row} is not as `caption` writes it. It is "
             "another file, or was saved in another layout, and is untouched: name a new --output."
         )
 

@@ -23,9 +23,9 @@ from tracecap.api.inputs import (
 )
 from tracecap.api.region_finder import RegionFinder, Source
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.concepts.stand_ins import without_stand_ins
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.model.caption import Caption
+from tracecap.model.config import DecodeConfig
 from tracecap.model.devices import Compute
 from tracecap.model.explanation import caption_batch
 from tracecap.model.run import Run
@@ -178,14 +178,19 @@ class Captioner:
     @cached_property
     def _label_lexicon(self) -> Lexicon:
         """A search for bowls should not find every plate."""
-        return without_stand_ins(self.finder.lexicon)
+        return self.finder.lexicon.without_stand_ins()
 
     def fingerprint(self, windows: np.ndarray) -> str:
-        """Of all that decides a photograph's caption. It begins with letters, for spreadsheets."""
-        weights = [
+        """Of all that decides a photograph's row. It begins with letters, for spreadsheets.
+
+        Settings count only where they differ from their defaults, so a new one changes nothing.
+        """
+        weights = sorted(
             bytes_digest(each.numpy(force=True).tobytes()) for each in self._model.parameters()
-        ]
-        return f"run-{digest_of(weights, asdict(self.config.decode), windows.tolist())[:12]}"
+        )
+        decode = sorted(asdict(self.config.decode).items() - asdict(DecodeConfig()).items())
+        words = self.finder.head and self.finder.head.lexicon.text
+        return f"run-{digest_of(weights, decode, windows.tolist(), words)[:12]}"
 
     def outcomes(
         self, sources: Sequence[Source], windows: Sequence[np.ndarray]

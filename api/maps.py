@@ -34,11 +34,13 @@ class MapFolder:
 
     def __init__(self, folder: Path, captioner: Captioner, run: str) -> None:
         self._folder, self._captioner, self._run = folder, captioner, run.encode()
+        if head := captioner.finder.head:
+            self._run += f" {bytes_digest(head.weight.tobytes())}".encode()
         if (folder / _MARK).is_file():
             if (folder / _MARK).read_bytes() != self._run:
                 raise TracecapError(
-                    f"{folder} holds the maps of other weights, decode settings or another trace. "
-                    "Name another --maps."
+                    f"{folder} holds the maps of other weights or decode settings, another trace "
+                    "or another classifier. Name another --maps."
                 )
         elif folder.exists() and not (folder.is_dir() and not any(folder.glob("[!.]*"))):
             raise TracecapError(f"{folder} is not an empty folder. Name a new one with --maps.")

@@ -83,6 +83,6 @@ def _print(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any])
 
             drawn = trace if len(windows) else None
             write_caption(flags["png"], path, drawn, flags["tau"] or captioner.tau, said)
-    if results:
+    if flags["as_json"]:
         print_json([results[place] for place in sorted(results)])
     return skipped

@@ -128,7 +128,7 @@ def test_a_row_cut_at_any_byte_is_written_again(output):
 )
 def test_a_strangers_file_is_left_alone(output, content):
     output.write_bytes(content)
-    with pytest.raises(TracecapError, match="line 1 is not as `caption` writes it"):
+    with pytest.raises(TracecapError, match="row 1 is not as `caption` writes it"):
         write_rows(output, ["b.jpg"])
     assert output.read_bytes() == content
 
@@ -143,6 +143,37 @@ def test_corrections_are_kept_and_a_note_is_not_cut_off(output):
     with pytest.raises(TracecapError, match="is not as `caption` writes it"):
         write_rows(output, ["b.jpg"])
     assert output.read_bytes() == noted
+
+
+@FORMATS
+def test_a_last_row_that_a_correction_broke_is_not_taken_for_torn(output):
+    edited = write_rows(output, ["a.jpg", "b.jpg"]).rstrip().rpartition(b"a dog")
+    output.write_bytes(broken := b'our dog "Rex" at home'.join(edited[::2]))
+    with pytest.raises(TracecapError, match="is not as `caption` writes it"):
+        write_rows(output, ["c.jpg"])
+    assert output.read_bytes() == broken
+
+
+def test_a_correction_may_have_several_lines():
+    rows = write_rows(output := Path("out.csv"), ["a.jpg", "b.jpg"])
+    output.write_bytes(edited := rows.replace(b"a dog", b'Rex,\n""the"" dog\r\nof 1932'))
+    assert write_rows(output, ["a.jpg", "b.jpg", "c.jpg"]).startswith(edited)
+    assert [row["image"] for row in rows_of(output)] == ["a.jpg", "b.jpg", "c.jpg"]
+
+
+def test_another_word_list_never_adds_to_a_file(run, archive):
+    project = shutil.copytree(run.parent, Path("project"))
+    command = ("caption", "archive", "--run", project / "run", "--output=out.csv")
+    made.tracecap(*command)
+    Path("words.txt").write_text(f"thing, {', '.join(made.THINGS)}")
+    store = ("--store", project / "store", "--weights", project / "resnet")
+    made.stage("train-classifier", *store, "--head-only", "--concepts=words.txt")
+    assert "word list differ" in made.tracecap(*command, code=1).stderr
+
+
+def test_json_is_printed_even_if_every_photograph_is_bad(run):
+    Path("bad.jpg").write_bytes(b"not a photograph")
+    assert made.as_json("caption", "bad.jpg", "--run", run, code=1) == []
 
 
 def test_other_settings_or_moved_photographs_never_add_to_a_file(run, captioner, archive):
