@@ -106,14 +106,12 @@ class Forecast:
         ]
 
     def evaluate(self, flags: dict[str, Any]) -> list[Work]:
-        from tracecap.evaluation.evaluate import Evaluation
-
         what = f"captions and scores of '{flags['split']}'"
         if flags["run"] in self.new_runs:
             return [Work(what, "the run would be trained first")]
         if self.new_features | self.new_supervision:
             return [Work(what, "the store would change first")]
-        evaluation = Evaluation.prepare(flags["run"], flags["store"], scores.conditions(flags))
+        evaluation = scores.evaluation_of(flags["run"], flags)
         saved = evaluation.saved(flags["meteor"], flags["spice"])
         return [] if saved else [Work(what, "there are none for these weights and this data")]
 

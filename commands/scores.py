@@ -13,7 +13,7 @@ from tracecap.commands.options import PATH, print_json
 from tracecap.commands.printing import print_comparison, print_scores
 
 if TYPE_CHECKING:
-    from tracecap.evaluation.results import Conditions
+    from tracecap.evaluation.evaluate import Evaluation
 
 _metrics = options.stacked(
     click.option("--meteor/--no-meteor", default=True, help="METEOR needs Java."),
@@ -81,22 +81,17 @@ def score(
 @options.config
 def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
     """Test whether run B differs from run A."""
-    from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import compare
 
-    evaluations = [Evaluation.prepare(run, flags["store"], conditions(flags)) for run in (a, b)]
+    evaluations = [evaluation_of(run, flags) for run in (a, b)]
     comparison = compare(*(evaluation.result(meteor=False) for evaluation in evaluations))
     print_json(comparison) if as_json else print_comparison(comparison)
 
 
-def conditions(flags: dict[str, Any]) -> Conditions:
+def evaluation_of(run: Path, flags: dict[str, Any]) -> Evaluation:
+    from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import Conditions
 
-    return Conditions(
-        flags["split"],
-        flags["tau"],
-        flags["reverse"],
-        flags["changes"],
-        flags["checkpoint"],
-        flags["instances"],
-    )
+    names = ("split", "tau", "reverse", "checkpoint", "instances")
+    conditions = Conditions(decode=flags["changes"], **{name: flags[name] for name in names})
+    return Evaluation.prepare(run, flags["store"], conditions)

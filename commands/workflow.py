@@ -71,12 +71,12 @@ class Table:
         return f"table {self.experiment.table}"
 
     def execute(self) -> None:
-        from tracecap.commands.scores import conditions
+        from tracecap.commands.scores import evaluation_of
         from tracecap.evaluation.tables import markdown
         from tracecap.store.atomic import write_bytes
 
         folders = [
-            [conditions(e.flags).folder(e.flags["run"]) for e in row] for row in self.evaluations
+            [evaluation_of(e.flags["run"], e.flags).folder for e in row] for row in self.evaluations
         ]
         text = markdown(self.experiment, folders)
         write_bytes(Path(self.experiment.table), text.encode())
@@ -100,7 +100,7 @@ def read_workflow(
     steps = list(reader.steps(_locate(name, Path()), variables, []))
     for unknown in variables.keys() - reader.declared:
         hint = nearest(unknown, reader.declared)
-        raise TracecapError(f"The workflow {name} has no variable '{unknown}'. {hint}")
+        raise TracecapError(f"The recipe {name} has no variable '{unknown}'. {hint}")
     return steps
 
 
@@ -110,7 +110,7 @@ def _locate(name: str, beside: Path) -> Path:
         if path.is_file():
             return path
     hint = nearest(Path(name).stem, (path.stem for path in shipped.glob("*.yaml")))
-    raise TracecapError(f"There is no workflow {name}. {hint}")
+    raise TracecapError(f"There is no recipe {name}. {hint}")
 
 
 class _Reader:
@@ -126,7 +126,7 @@ class _Reader:
         """What includes a file wins over it, in variables and in settings."""
         raw = Settings(file, Settings.read(file).values)
         if len(outer) > _MAX_DEPTH:
-            raise raw.error("include", "workflows include each other in a circle.")
+            raise raw.error("include", "recipes include each other in a circle.")
         variables = dict(given)
         for name, value in raw.part("variables", raw.values.get("variables")).values.items():
             self.declared.add(name)
@@ -135,7 +135,7 @@ class _Reader:
         listed, _ = values.pop("steps", None), values.pop("variables")
         layers = [raw.part("settings", values), *outer]
         if not isinstance(listed, list) or not listed:
-            raise raw.error("steps", "a workflow needs a list of `steps:`.")
+            raise raw.error("steps", "a recipe needs a list of `steps:`.")
         for step in listed:
             if not isinstance(step, dict) or len(step) != 1:
                 raise raw.error("steps", "each step is one command, as in `- train: {run: a}`.")

@@ -43,7 +43,7 @@ def paired(a: np.ndarray, b: np.ndarray, groups: Sequence[str]) -> Difference:
     sums, counts = _totals(np.subtract(b, a, dtype=float), groups)
     mean = float(sums.sum() / counts.sum()) if len(sums) else math.nan
     means = _resampled_means(sums, counts)
-    return Difference(mean, *_bounds(means), _p_value(means))
+    return Difference(mean, *_bounds(means), _p_value(means, len(sums)))
 
 
 def paired_weighted(
@@ -59,7 +59,7 @@ def paired_weighted(
         a, b = (float(sums.sum() / counts.sum()) for sums, counts in totals)
         means = _resampled_means(*totals[1]) - _resampled_means(*totals[0])  # the same draws
     means = means[~np.isnan(means)]
-    return Difference(b - a, *_bounds(means), _p_value(means))
+    return Difference(b - a, *_bounds(means), _p_value(means, len(totals[0][0])))
 
 
 def _totals(
@@ -88,8 +88,10 @@ def _bounds(means: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _p_value(means: np.ndarray) -> float:
+def _p_value(means: np.ndarray, groups: int) -> float:
+    """No less than the chance that every group favours the same run by luck."""
     if not len(means):
         return math.nan
     tail = min(int((means <= 0).sum()), int((means >= 0).sum()))
-    return min(1.0, 2 * (tail + 1) / (len(means) + 1))  # finitely many draws cannot show p = 0
+    resampled = 2 * (tail + 1) / (len(means) + 1)  # finitely many draws cannot show p = 0
+    return min(1.0, max(resampled, 0.5 ** (groups - 1)))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import regex
 import torch
 from torch import Tensor
 
 from tracecap.model.batch import Batch
 from tracecap.model.vocabulary import is_content
 from tracecap.model.word_order import in_order
+from tracecap.store.tokens import tokenize
 
 POINTED_AT = 0.5
 """A region was pointed at if it holds at least this share of a word's trace points."""
@@ -35,5 +35,4 @@ def grounding(attention: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def _content_words(text: str) -> list[str]:
-    words = regex.findall(r"\w+(?:['-]\w+)*", text.lower())
-    return list(filter(is_content, words))
+    return list(filter(is_content, tokenize(text)))

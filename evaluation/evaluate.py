@@ -75,7 +75,9 @@ class Evaluation:
 
     @property
     def folder(self) -> Path:
-        return self.conditions.folder(self.run.folder)
+        own = self.run.store  # if that is gone, this store has taken its place
+        is_other = own.exists() and not own.samefile(self.store.root)
+        return self.conditions.folder(self.run.folder, self.store.root if is_other else None)
 
     def saved(self, meteor: bool = True, spice: Path | None = None) -> Result | None:
         """The result of an earlier, identical evaluation that ran all that is now asked for."""

@@ -1,4 +1,4 @@
-"""An experiment, as a workflow describes it: the rows of one table."""
+"""An experiment, as a recipe describes it: the rows of one table."""
 
 from __future__ import annotations
 

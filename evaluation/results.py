@@ -16,6 +16,7 @@ from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import Difference, paired, paired_weighted
 from tracecap.evaluation.measures import Measure
 from tracecap.store.atomic import write_bytes, write_json
+from tracecap.store.digests import digest_of
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,9 @@ class Conditions:
     checkpoint: str | None = None
     instances: Sequence[Path] = ()
 
-    def folder(self, run: Path) -> Path:
+    def folder(self, run: Path, other_store: Path | None = None) -> Path:
         parts = [self.split.replace("/", "_")]
+        parts += [f"of-{digest_of(ascii(other_store.resolve()))[:8]}"] if other_store else []
         parts += [f"tau{self.tau:g}"] if self.tau is not None else []
         parts += ["reversed"] if self.reverse else []
         parts += [f"{key.removeprefix('decode.')}{v}" for key, v in sorted(self.decode.items())]

@@ -48,6 +48,10 @@ def test_pairing_finds_a_gain_far_below_the_spread():
     assert astuple(difference) == pytest.approx((0.01, 0.01, 0.01, 2 / 5001))
 
 
+def test_four_images_cannot_settle_a_comparison():
+    assert paired(VALUES[:4], VALUES[:4] + 1, IMAGES[:4]).p == 1 / 8
+
+
 def test_p_is_two_sided():
     gain = VALUES - VALUES.mean() + VALUES.std() / 20  # one standard error
     assert paired(np.zeros(400), gain, IMAGES).p == pytest.approx(0.317, abs=0.03)

@@ -88,6 +88,12 @@ def test_an_evaluation_is_kept_until_its_inputs_change(run, store, tmp_path):
     assert as_json(*command)["items"] == 4
 
 
+def test_another_stores_evaluation_is_kept_apart(run, store):
+    for flags in ([], ["--store=store"]):
+        assert "Captioning" in tracecap("evaluate", "--no-meteor", *flags).stderr
+    assert "Captioning" not in tracecap("evaluate", "--no-meteor").stderr
+
+
 def test_a_reversed_trace_reverses_the_caption(run):
     assert as_json("evaluate", "--no-meteor", "--reverse")["order-following"] > 80
     for item in predictions(run / "evaluations/val-reversed"):
@@ -99,7 +105,7 @@ def test_a_larger_tau_gives_shorter_captions(run, store):
     stage("build-supervision", "--tau=1.2")
     for flags in ([], ["--tau=1.2"]):
         tracecap("evaluate", "--no-meteor", "--store=store", *flags)
-    usual, terse = (predictions(run / "evaluations" / name) for name in ("val", "val-tau1.2"))
+    usual, terse = map(predictions, sorted(run.glob("evaluations/*")))
     assert sum(len(item["caption"]) for item in terse) < sum(len(item["caption"]) for item in usual)
 
 
@@ -117,7 +123,7 @@ def test_holdout_is_the_images_that_training_left_out(run, store, tmp_path):
     command = ("evaluate", "--no-meteor", "--store=store", "--split=holdout")
     assert not any("learnt" in note for note in as_json(*command)["notes"])
     job = prepare(Request(store, run, "loopcag-small", Run.open(run).record.config))
-    items = predictions(run / "evaluations/holdout")
+    [items] = map(predictions, run.glob("evaluations/*"))
     assert [(item["image_id"], item["annotator_id"]) for item in items] == job.held_out.identities()
 
     stage(
@@ -165,8 +171,9 @@ def test_plain_captions_are_scored_by_image(run, store, tmp_path):
     for name in ("order-following", "grounding", "grounding-by-chance"):
         assert (scores[name], scores["skipped"][name]) == (None, "the split has no traces")
     assert scores["reference-fragments"] == 0
-    assert all(len(item["references"]) == 3 for item in predictions(run / "evaluations/val"))
-    files = ["--predictions", run / "evaluations/val/predictions.jsonl", "--references", references]
+    [folder] = run.glob("evaluations/*")
+    assert all(len(item["references"]) == 3 for item in predictions(folder))
+    files = ["--predictions", folder / "predictions.jsonl", "--references", references]
     assert as_json("score", *files, "--no-meteor")["CIDEr-D"] == pytest.approx(scores["CIDEr-D"])
     assert "images of <b>val</b>" in (tmp_path / "page.html").read_text()
     compared = as_json("compare", "run", "run", "--store=store")
