@@ -41,6 +41,7 @@ class LossConfig:
     guidance: Weight = 1.0
     contrastive: Weight = 1.0
     penalty: Weight = 0.0
+    sharpness: Positive = 1.0
     policy: Weight = 20.0
 
 
@@ -70,9 +71,9 @@ class TrainConfig:
     decay: Literal["cosine", "epochs"] = "cosine"
     scheduled_sampling: Chance = 0.0
     self_critical: Chance = 0.0
-    self_critical_rate: Positive = 5e-5
+    self_critical_learning_rate: Positive = 5e-5
     order_reward: Weight = 0.0
-    samples: Annotated[int, Meta(ge=2)] = 4
+    self_critical_samples: Annotated[int, Meta(ge=2)] = 4
     clip: Positive = 1.0
     accumulate: Count = 1
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"

@@ -40,7 +40,9 @@ class Criterion:
             regions = batch.for_each_caption(batch.scene.region_mask)
             each["guidance"] = guidance_loss(outputs.attention, batch.scores, batch.guided, regions)
         if self.weights.penalty and outputs.attention is not None:
-            penalty = attention_penalty(outputs.attention, batch.scores, batch.guided)
+            penalty = attention_penalty(
+                outputs.attention, batch.scores, batch.guided, self.weights.sharpness
+            )
             each["penalty"] = penalty / self.mean_tokens  # as generation is, so λ is the paper's
         if self.weights.contrastive and outputs.similarity is not None:
             each["contrastive"] = contrastive_loss(outputs.similarity, batch.paired)

@@ -16,7 +16,7 @@ from tracecap.model.config import Config
 from tracecap.model.network import Network
 from tracecap.model.samples import Sample
 from tracecap.model.search import search
-from tracecap.model.vocabulary import Vocabulary
+from tracecap.model.vocabulary import FULL_STOPS, Vocabulary
 from tracecap.store.regions import Regions
 
 
@@ -66,7 +66,7 @@ def _sample(tokens: list[int], windows: np.ndarray) -> Sample:
 def _caption(texts: list[str], boxes: np.ndarray, attention: np.ndarray) -> Caption:
     rounded = boxes.astype(float).round(4).tolist()
     words = [
-        Word(text, texts[:i].count("."), region, tuple(rounded[region]), None)
+        Word(text, sum(t in FULL_STOPS for t in texts[:i]), region, tuple(rounded[region]), None)
         for i, (text, region) in enumerate(zip(texts, attention.argmax(1).tolist(), strict=True))
     ]
     return Caption(words, boxes, attention / attention.sum(1, keepdims=True).clip(min=1e-30))

@@ -90,7 +90,7 @@ def prepare(request: Request) -> Job:
         config = config.changed({"data.source": known or _source(store, features.name, config)})
     targets = config.data.source if config.needs_targets else None
     corpus = Corpus.open(store, "train", features, tau_ms, vocabulary, targets=targets)
-    _check_traces(corpus, config)
+    _check_traces(corpus, config, inherited=parent is not None)
     identity, data = identify(store, features, corpus)
     inherited = orphan.record.parent if orphan else None
     record = Record(
@@ -178,12 +178,13 @@ def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
     return vocabulary
 
 
-def _check_traces(corpus: Corpus, config: Config) -> None:
+def _check_traces(corpus: Corpus, config: Config, *, inherited: bool) -> None:
     windows, tokens = corpus.narratives["windows"], corpus.narratives["tokens"]
     if not windows.any() and config.model.trace:
+        other = "" if inherited else "--preset attention-penalty or "
         raise TracecapError(
             f"The training narratives in {corpus.root} have captions but no traces, and this model "
-            "reads a trace. Train with --preset attention-penalty or --set model.trace=false, or "
+            f"reads a trace. Train with {other}--set model.trace=false, or "
             "build from files that have `traces` and `timed_caption`."
         )
     if not windows.any() and config.needs_targets and config.data.source == "trace":

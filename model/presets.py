@@ -52,6 +52,7 @@ _SMALL_LSTM = {
     "model.embedding": 64,
     "model.dropout": 0.2,
     "loss.penalty": 2,
+    "loss.sharpness": 6,
     "data.min_count": 2,
     "train.steps": 600,
     "train.batch_size": 30,
@@ -79,7 +80,7 @@ DEFAULT = "tracecap"
 PRESETS = {
     "tracecap": _TRACECAP,
     "tracecap-small": _TRACECAP.changed(
-        _SMALL_TRANSFORMER | {"train.steps": 3250, "train.self_critical_rate": 2e-4}
+        _SMALL_TRANSFORMER | {"train.steps": 3250, "train.self_critical_learning_rate": 2e-4}
     ),
     "loopcag": _LOOPCAG,
     "loopcag-small": _LOOPCAG.changed(_SMALL_TRANSFORMER),

@@ -29,7 +29,7 @@ class Schedule:
         peak, steps = self.config.learning_rate, self.likelihood_steps
         if step >= steps:
             peak, step, steps = (
-                self.config.self_critical_rate,
+                self.config.self_critical_learning_rate,
                 step - steps,
                 self.config.steps - steps,
             )

@@ -55,12 +55,9 @@ class Critic:
     def with_samples(
         self, model: Network, batch: Batch, members: Sequence[int]
     ) -> tuple[Batch, torch.Tensor]:
-        """The batch with `train.samples` more captions a scene, and its share of the reward."""
-        count, scenes, device = (
-            self.config.train.samples,
-            len(batch.scene.boxes),
-            batch.tokens.device,
-        )
+        """The batch with more captions for each scene, and its share of the reward."""
+        count = self.config.train.self_critical_samples
+        scenes, device = len(batch.scene.boxes), batch.tokens.device
         scene_of = torch.arange(scenes, device=device).repeat_interleave(count)
         # A few samples would run on and on, for no reward, and the rest be padded to match.
         longest = min(self.config.data.max_tokens, batch.tokens.shape[1] * 5 // 4 + _SLACK)

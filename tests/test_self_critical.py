@@ -67,7 +67,7 @@ def test_the_order_reward_favours_the_traces_order(built):
 @pytest.mark.parametrize("flags", [[], LSTM], ids=["transformer", "lstm"])
 def test_the_reward_rises(built, flags):
     """The policy gradient all but drowns the other losses, so the rise is its own."""
-    settings = ["--set=train.self_critical=0.6", "--set=train.self_critical_rate=3e-3"]
+    settings = ["--set=train.self_critical=0.6", "--set=train.self_critical_learning_rate=3e-3"]
     settings += ["--set=loss.policy=10000", "--set=train.log_every=20", "--set=model.dropout=0"]
     tracecap("train", "--store", built, *TINY, *flags, "--steps=150", *settings)
     rewards = [entry["reward"] for entry in read_log(Path("run")) if "reward" in entry]

@@ -29,7 +29,12 @@ def test_the_preset_has_the_papers_settings():
     paper = {
         **{"model.family": "lstm", "model.width": 1024, "model.embedding": 512},
         **{"train.learning_rate": 5e-4, "train.weight_decay": 0, "loss.penalty": 100},
-        **{"decode.beam": 3, "data.max_tokens": 20 + 1, "data.min_count": 5 + 1},
+        **{
+            "loss.sharpness": 1,
+            "decode.beam": 3,
+            "data.max_tokens": 20 + 1,
+            "data.min_count": 5 + 1,
+        },
     }
     assert paper.items() <= preset("attention-penalty").flat().items()
 
@@ -48,6 +53,14 @@ def test_eq_6_on_paper():
     scores = torch.tensor([[[3.0, 1.0], [1.0, 0.0], [0.0, 0.0]]])
     loss = attention_penalty(attention, scores, torch.tensor([[True, False, True]]))
     assert loss.item() == pytest.approx(-0.75 * math.log(0.8) - 0.25 * math.log(0.2))
+
+
+@pytest.mark.parametrize(("sharpness", "first"), [(2, 0.9), (60, 1.0)])
+def test_a_sharper_target_favours_its_peak_at_any_scale(sharpness, first):
+    attention = torch.tensor([[[0.8, 0.2], [0.5, 0.5]]])
+    scores = torch.tensor([[[0.03, 0.01], [0.0, 0.0]]])
+    loss = attention_penalty(attention, scores, torch.tensor([[True, True]]), sharpness)
+    assert loss.item() == pytest.approx(-first * math.log(0.8) - (1 - first) * math.log(0.2))
 
 
 def test_lambda_weighs_eq_7s_sums():
