@@ -37,7 +37,7 @@ def print_json(value: object) -> None:
 
 
 def _load_config(ctx: click.Context, parameter: click.Parameter, file: Path | None) -> None:
-    if ctx.default_map is None:  # a workflow's step comes with its settings
+    if ctx.default_map is None:  # a recipe's step comes with its settings
         ctx.default_map = layered(ctx.command, project_layers(ctx, ctx.command.name or "", file))
 
 

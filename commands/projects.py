@@ -26,24 +26,24 @@ def init() -> None:
 
 
 @click.command()
-@click.argument("workflow")
+@click.argument("recipe")
 @click.option("--var", metavar="NAME=VALUE", multiple=True, help="Set a variable. Repeatable.")
 @click.option("--dry-run", is_flag=True, help="Say what would be built, why, and its size.")
-@click.option("--config", type=PATH, help="Settings, over the workflow's, such as `cluster:`.")
+@click.option("--config", type=PATH, help="Settings, over the recipe's, such as `cluster:`.")
 @click.pass_context
 def run(
-    ctx: click.Context, workflow: str, var: tuple[str, ...], dry_run: bool, config: Path | None
+    ctx: click.Context, recipe: str, var: tuple[str, ...], dry_run: bool, config: Path | None
 ) -> None:
     """Run a recipe from raw files to scores.
 
-    WORKFLOW is a YAML file, or the name of one that comes with tracecap, such as ln-coco.
+    RECIPE is a YAML file, or the name of one that comes with tracecap, such as ln-coco.
     What is done already is skipped.
     """
     from tracecap.commands.forecast import print_forecast
     from tracecap.commands.workflow import execute, read_workflow
 
     variables = dict(options.pairs(var, "--var NAME=VALUE", blank=True))
-    steps = read_workflow(ctx, workflow, variables, config)
+    steps = read_workflow(ctx, recipe, variables, config)
     print_forecast(steps) if dry_run else execute(steps)
 
 

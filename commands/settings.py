@@ -17,7 +17,14 @@ PROJECT_FILE = Path("tracecap.yaml")
 _PAIRS = ("annotations", "set")  # a mapping in YAML, and KEY=VALUE as a flag
 # Consent to destroy something is never a standing setting, nor is what one command works on.
 _FLAGS_ONLY = {"config", "yes", "overwrite", "dry-run", "var"}
-_FLAGS_ONLY |= {"workflow", "folder", "image", "names", "a", "b"}
+_FLAGS_ONLY |= {"drop-tau", "drop-features", "drop-split"}
+_FLAGS_ONLY |= {"recipe", "folder", "image", "names", "a", "b"}
+# At the top these would be taken for settings of `train`, which they never reach.
+_SECTIONS_ONLY = {
+    "batch-size": "train.batch_size",
+    "min-count": "data.min_count",
+    "epochs": "train.steps",
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,10 @@ class Settings:
     def for_command(self, commands: Mapping[str, click.Command], name: str) -> list[Settings]:
         """The top-level keys, then the command's own section. Every key of the file is checked."""
         self.check_keys({key for each in commands.values() for key in keys_of(each)} | {*commands})
+        for key in self.values:
+            if setting := _SECTIONS_ONLY.get(_flag_form(key)):
+                advice = f"For `train`, put {setting} under `set:`."
+                raise self.error(key, f"'{key}' belongs in its command's section. {advice}")
         # `run` names both a flag and a command, which has no settings.
         sections = {
             k: self.part(k, v) for k, v in self.values.items() if k in commands and k != "run"

@@ -43,7 +43,10 @@ annotations_option = click.option(
     "--weights",
     help="A checkpoint; for detr a hub id or folder; for grid another store or its classifier.",
 )
-@click.option("--architecture", help="faster-rcnn: a zoo config or a YAML.  [default: R101-C4]")
+@click.option(
+    "--architecture",
+    help="faster-rcnn: a zoo config or a YAML.  [default: faster_rcnn_R_101_C4_3x]",
+)
 @click.option("--regions", default=DetectorSettings.regions, help="Boxes for each image.")
 @click.option("--size", type=int, help="The shorter side in pixels.  [default: the detector's]")
 @click.option(

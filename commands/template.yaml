@@ -2,8 +2,8 @@
 # A key is a flag's name. At the top it holds for every command that has the flag, and in a
 # command's section for that command alone. Paths are relative to this file.
 
-store: store          # the pipeline writes here
-run: run              # the trainer writes here
+# store: store        # the pipeline writes here
+# run: run            # the trainer writes here
 
 # For captions without traces, run this in place of extract-features. It also stores the captions,
 # so delete the `annotations` of build-supervision.

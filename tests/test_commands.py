@@ -227,6 +227,12 @@ def test_a_figure_never_replaces_a_photograph(png):
     assert Path(png).read_text() == "precious"
 
 
-def test_consent_to_delete_is_not_a_setting(store):
-    Path("tracecap.yaml").write_text("prune:\n  'yes': true\n")
-    assert "'yes' is not a setting" in tracecap("prune", code=1).stderr
+@pytest.mark.parametrize("key", ["yes", "drop-split"])
+def test_consent_to_delete_is_not_a_setting(store, key):
+    Path("tracecap.yaml").write_text(f"prune:\n  '{key}': true\n")
+    assert f"'{key}' is not a setting" in tracecap("prune", code=1).stderr
+
+
+def test_a_batch_size_that_train_would_not_see_is_refused():
+    Path("tracecap.yaml").write_text("batch_size: 64\n")
+    assert "put train.batch_size under `set:`" in tracecap("train", code=1).stderr

@@ -1,4 +1,4 @@
-"""Stores and runs of every released format still open, whole."""
+"""Stores, runs and caption files of every released format still open, whole."""
 
 import json
 import tarfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from made import as_json, tracecap
-from released.make import RUNS, readings
+from released.make import CAPTION_FILES, RUNS, readings
 
 from tracecap.model import run
 from tracecap.store import manifest
@@ -29,6 +29,9 @@ def test_it_reads_as_it_did_and_can_be_built_on(archive):
             assert [{key: item[key] for key in old[0]} for item in now[name]] == old
         else:
             assert now[name] == old
+    for output in CAPTION_FILES:
+        done = as_json("caption", "images", "--run=attention-penalty", "--output", output)
+        assert done == {"captioned": 3, "kept": 1, "skipped": {}}
     for name in RUNS:
         assert as_json("evaluate", "--run", name, "--split=train", "--no-meteor")["items"] == 8
         tracecap("train", "--init-from", name, "--run", f"{name}-tuned", "--steps=1")

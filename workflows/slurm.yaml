@@ -1,9 +1,8 @@
 # Builds a corpus's store on Slurm: `tracecap run slurm --var corpus=ln-coco`, from a login node.
-# Then train with train.sbatch. To run a whole recipe in this way, add `--var recipe=ln-coco`.
+# Then train with train.sbatch.
 # The blocks take any argument of dask-jobqueue's SLURMCluster, such as `account` or `interface`.
 variables:
   corpus: ln-coco
-  recipe: ${corpus}-store
   gpu_queue: null
   cpu_queue: null
 cluster:
@@ -26,4 +25,4 @@ extract-features:
     job_extra_directives: ["--gres=gpu:1"]
     log_directory: logs
 steps:
-  - include: ${recipe}
+  - include: ${corpus}-store

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Trains on every GPU of the job's nodes. Its arguments go to `tracecap train`:
 #
-#   sbatch --nodes=2 workflows/train.sbatch --store stores/ln-coco --run runs/ln-coco/loopcag-seed0
+#   sbatch --nodes=2 workflows/train.sbatch --preset loopcag --store stores/ln-coco \
+#     --run runs/ln-coco/loopcag-seed0
 #
 # Two minutes before the time limit, the run saves and stops. Submit it again to resume.
 #SBATCH --job-name=tracecap-train

@@ -35,10 +35,11 @@ class DetectorSettings:
         if self.detector not in DETECTORS:
             hint = nearest(str(self.detector), DETECTORS)
             raise TracecapError(f"There is no detector '{self.detector}'. {hint}")
-        if self.architecture is not None and self.detector != "faster-rcnn":
-            raise TracecapError(
-                f"architecture is a setting of faster-rcnn. Leave it out for {self.detector}."
-            )
+        for name in ("architecture", "proposals") if self.detector != "faster-rcnn" else ():
+            if getattr(self, name) not in (None, getattr(DetectorSettings, name)):
+                raise TracecapError(
+                    f"{name} is a setting of faster-rcnn. Leave it out for {self.detector}."
+                )
         _check_count("regions", self.regions, least=1)
         if self.size is not None:
             _check_count("size", self.size, least=MIN_SIDE)

@@ -20,6 +20,7 @@ from tracecap.store.manifest import FORMAT
 
 IMAGES = range(4)
 RUNS = ("tracecap", "loopcag", "attention-penalty")
+CAPTION_FILES = ("captions.csv", "captions.jsonl")
 TINY = {
     **{"model.width": 8, "model.embedding": 8, "model.heads": 2, "model.feed_forward": 8},
     **{"model.encoder_layers": 1, "model.decoder_layers": 1, "train.learning_rate": 0.02},
@@ -72,6 +73,8 @@ def build():
         tracecap.build_supervision(source=source, workers=0)
     for name in RUNS:
         train(name)
+    for output in CAPTION_FILES:  # each stopped after one photograph
+        tracecap.caption_folder(tracecap.load("attention-penalty"), "images/0.png", output)
     Path("readings.json").write_text(json.dumps(readings()))
 
 
