@@ -15,4 +15,4 @@ def _average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
     """The precision at each positive's score. Tied images count together, whatever their order."""
     positives = np.sort(-scores[truth])
     hits = positives.searchsorted(positives, "right")
-    return np.mean(hits / np.sort(-scores).searchsorted(positives, "right"))
+    return float(np.mean(hits / np.sort(-scores).searchsorted(positives, "right")))
