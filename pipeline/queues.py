@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -36,7 +37,7 @@ def queued_cluster(block: Mapping[str, Any], jobs: int | None) -> Iterator[Any]:
     defaults: dict[str, Any] = {
         "cores": 1,
         "memory": "4GB",
-        "python": sys.executable,
+        "python": shlex.quote(sys.executable),  # dask-jobqueue pastes it into a shell script
         "job_name": "tracecap",
     }
     options = defaults | options

@@ -295,7 +295,7 @@ def test_karpathys_recipe_reads_restval_as_training_and_plans_its_work(tmp_path)
     made.write_photographs(tmp_path / "data/coco/train2014", [0, 5])
     made.write_photographs(tmp_path / "data/coco/val2014", [1, 2, 3, 4])
     grids.write_resnet(tmp_path / "resnet")
-    Path("quick.yaml").write_text("workers: 0\nweights: resnet\nepochs: 1")
+    Path("quick.yaml").write_text("workers: 0\nweights: resnet\ntrain-classifier: {epochs: 1}")
     command = ["run", "karpathy-store", "--config=quick.yaml"]
 
     said = tracecap(*command, "--dry-run").stdout

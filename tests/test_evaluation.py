@@ -183,7 +183,7 @@ def test_plain_captions_are_scored_by_image(run, store, tmp_path):
     rows = [Row("old", "run", paper={"BLEU-1": 7.5}), Row("new", "run", against="old")]
     columns = ["BLEU-1", "grounding", "CHAIRi"]
     experiment = Experiment("Plain", "table.md", columns, rows, headline="repetition")
-    table = markdown(experiment, [[run / "evaluations/val"]] * 2)
+    table = markdown(experiment, [[folder]] * 2)
     assert f"| new | {scores['BLEU-1']:.1f} | – | – | +0.0 (+0.0 to +0.0) on old | – |" in table
     assert "on 10 images of `val`" in table
     assert "A dash under grounding: the split has no traces." in table

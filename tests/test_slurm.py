@@ -76,6 +76,13 @@ def test_all_jobs_cancelled_is_an_error_and_a_rerun_goes_on(build, tmp_path):
     assert contents(tmp_path / "store") == contents(tmp_path / "clean")
 
 
+def test_a_python_with_a_space_in_its_path(corpus, tmp_path, monkeypatch):
+    (tmp_path / "my tools").symlink_to(sys.prefix)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "my tools/bin/python"))
+    (tmp_path / "tracecap.yaml").write_text(CLUSTER)
+    assert "Shards written" in tracecap("import-features", corpus / "features.tsv").output
+
+
 def test_a_job_that_the_queue_refuses(corpus, tmp_path):
     (tmp_path / "tracecap.yaml").write_text(f"{CLUSTER}  queue: nowhere\n")
     said = finish(start("import-features", corpus / "features.tsv"), code=1)
