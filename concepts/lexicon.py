@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -42,14 +42,21 @@ class Mention(NamedTuple):
     concept: int
 
 
+class _Meaning(NamedTuple):
+    concept: int | None
+    """None for a phrase that is listed as no mention."""
+    stands_in: bool
+
+
 @dataclass(frozen=True)
 class Lexicon:
     classes: tuple[str, ...]
     text: str = field(repr=False)
     """The list without comments, repeats or stray spaces. `parse` reads it back."""
-    _concepts: Mapping[Phrase, int | None] = field(repr=False, compare=False)
+    _meanings: Mapping[Phrase, _Meaning] = field(repr=False, compare=False)
     _longest: Mapping[str, int] = field(repr=False, compare=False)
     """The length of the longest phrase that begins with each word."""
+    _with_stand_ins: bool = True
 
     @classmethod
     @cache
@@ -78,17 +85,16 @@ class Lexicon:
     def parse(cls, text: str, name: str = "The word list") -> Lexicon:
         """`name` is what messages call the text."""
         entries = parse_entries(text, name)
-        concepts = _concepts(list(entries.values()))
-        longest = {phrase[0]: len(phrase) for phrase in sorted(concepts, key=len)}
-        return cls(tuple(entries), format_entries(entries), concepts, longest)
+        meanings = _meanings(list(entries.values()))
+        longest = {phrase[0]: len(phrase) for phrase in sorted(meanings, key=len)}
+        return cls(tuple(entries), format_entries(entries), meanings, longest)
 
     def without_stand_ins(self) -> Lexicon:
-        """A classifier learns "plate" along with "bowl", but a caption with one claims no bowl."""
-        classes = {
-            name: [entry for entry in entries if not entry.startswith(STAND_IN)]
-            for name, entries in parse_entries(self.text, "").items()
-        }
-        return self.parse(format_entries(classes))
+        """A classifier learns "plate" along with "bowl", but a caption with one claims no bowl.
+
+        Stand-ins are still matched, or "a baby goat" would become a person.
+        """
+        return replace(self, _with_stand_ins=False)
 
     def mentions(self, tokens: Sequence[str], *, literal: bool = False) -> list[Mention]:
         """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`.
@@ -100,6 +106,8 @@ class Lexicon:
         class_at = {match.start: match.concept for match in matches}
         found: list[Mention] = []
         for start, stop, concept in matches:
+            if self._meanings[words[start:stop]].stands_in and not self._with_stand_ins:
+                continue
             others = {
                 at for at in range(stop, stop + REACH) if class_at.get(at, concept) != concept
             }
@@ -112,8 +120,8 @@ class Lexicon:
         start = 0
         while start < len(words):
             limit = min(start + self._longest.get(words[start], 0), len(words))
-            stop = next((s for s in range(limit, start, -1) if words[start:s] in self._concepts), 0)
-            if stop and (concept := self._concepts[words[start:stop]]) is not None:
+            stop = next((s for s in range(limit, start, -1) if words[start:s] in self._meanings), 0)
+            if stop and (concept := self._meanings[words[start:stop]].concept) is not None:
                 yield Mention(start, stop, concept)
             start = stop or start + 1
 
@@ -133,16 +141,17 @@ def _words(tokens: Sequence[str]) -> tuple[Phrase, list[int]]:
     return tuple(word for words in cut for word in words), owners
 
 
-def _concepts(classes: list[list[str]]) -> dict[Phrase, int | None]:
+def _meanings(classes: list[list[str]]) -> dict[Phrase, _Meaning]:
     """A phrase belongs to the class that it names, or else to the first that lists it."""
     names = [(entries[0], concept) for concept, entries in enumerate(classes)]
     others = [(entry, concept) for concept, entries in enumerate(classes) for entry in entries[1:]]
-    concepts: dict[Phrase, int | None] = {}
+    meanings: dict[Phrase, _Meaning] = {}
     for entry, concept in names + others:
         if phrase := _words(tokenize(entry.lstrip(EXCLUDED + STAND_IN)))[0]:
-            concepts.setdefault(phrase, None if entry.startswith(EXCLUDED) else concept)
-    for phrase, meaning in list(concepts.items()):
+            named = None if entry.startswith(EXCLUDED) else concept
+            meanings.setdefault(phrase, _Meaning(named, entry.startswith(STAND_IN)))
+    for phrase, meaning in list(meanings.items()):
         head = phrase.index("of", 1) - 1 if "of" in phrase[1:] else len(phrase) - 1
         for plural in plurals(phrase[head]):
-            concepts.setdefault((*phrase[:head], plural, *phrase[head + 1 :]), meaning)
-    return concepts
+            meanings.setdefault((*phrase[:head], plural, *phrase[head + 1 :]), meaning)
+    return meanings

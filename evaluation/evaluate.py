@@ -32,7 +32,7 @@ from tracecap.store.digests import digest_of, file_digest
 from tracecap.store.reader import Store
 from tracecap.store.tau import milliseconds
 
-VERSION = 2
+VERSION = 3
 
 log = logging.getLogger(__name__)
 

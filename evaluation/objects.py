@@ -30,7 +30,7 @@ class Objects:
         categories = sorted(set().union(*(picture.categories for picture in pictures.values())))
         lexicon = lexicon.without_stand_ins()
         new = [c for c in categories if _class_of(c, lexicon) is None and _NAME.fullmatch(c)]
-        lexicon = Lexicon.parse("\n".join([lexicon.text, *new]))
+        lexicon = Lexicon.parse("\n".join([lexicon.text, *new])).without_stand_ins()
         return cls(lexicon, pictures, {name: _class_of(name, lexicon) for name in categories})
 
     def mentions(self, image: str, tokens: Sequence[str]) -> list[Mention]:

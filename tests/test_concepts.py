@@ -74,6 +74,12 @@ def test_only_marked_words_are_stand_ins():
     assert found("A plate and cups", own.without_stand_ins()) == {"plate": "bowl"}
 
 
+def test_passing_over_a_stand_in_uncovers_no_other_class():
+    assert found("A baby goat", Lexicon.coco().without_stand_ins()) == {}
+    own = Lexicon.parse("toy, ~teddy bear\nbear").without_stand_ins()
+    assert found("Teddy bears and a bear", own) == {"bear": "bear"}
+
+
 def test_relatives_are_people():
     said = found("Aunt Mary, her niece, two cousins and the grandchildren")
     assert said == dict.fromkeys(["aunt", "niece", "cousins", "grandchildren"], "person")
