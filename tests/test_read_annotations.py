@@ -202,6 +202,14 @@ def test_a_bad_row_spoils_no_other(saved):
     }
 
 
+@pytest.mark.parametrize("rest", ["", ",", ",1932"])
+def test_a_few_captions_under_an_unknown_heading(saved, rest):
+    notes = ["", "A dog asleep", "", ""]
+    rows = "".join(f"{n}.jpg,{note}{rest}\n" for n, note in enumerate(notes))
+    found = contents(saved(f"Scan,Notes{rest and ',Date taken'}\n{rows}"))[1]
+    assert found == dict.fromkeys([2, 4, 5], "not described") | {3: ("1", 0, "A dog asleep")}
+
+
 def test_namesakes_in_different_folders_get_neither_caption(saved):
     rows = ["a/1.jpg", "b/1.jpg", "a/2.jpg", "./a/2.jpg", "C:\\scans\\A\\2.jpg", "2.jpg"]
     found = contents(saved("file,caption\n" + "".join(f"{row},A cat\n" for row in rows)))[1]
@@ -221,6 +229,7 @@ UNUSABLE = [
     ("object annotations", '{"images": [], "annotations": [{"image_id": 1, "category_id": 1}]}'),
     ("orient='records'", '{"image_id": {"0": 1}, "caption": {"0": "a"}}'),
     ("columns 2 and 3 could each be the captions", "a.jpg,A dog,Ein Hund\n"),
+    ("2 and 3 could each be", "a.jpg,Our trip,\nb.jpg,Our trip,\nc.jpg,Our trip,A dog\n"),
     ("two columns have one name", "file,caption,caption\na.jpg,a,b\n"),
     ("traces and timings", "image_id,caption,traces\n1,a,[]\n"),
     ("neither JSON nor a table", "<html>\n<body>Not found</body>\n"),

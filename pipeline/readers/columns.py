@@ -83,26 +83,33 @@ def _by_header(path: Path, delimiter: str, rows: Rows) -> Columns | None:
 
 
 def _by_content(path: Path, delimiter: str, rows: Rows) -> Columns | None:
-    filled = [row for row in rows if sum(map(bool, row)) > 1]
+    filled = list(filter(_is_filled, rows))
     if 2 * len(filled) < sum(map(any, rows[1:])) or not filled:
         return None
     width = Counter(map(len, reversed(filled))).most_common(1)[0][0]
     pattern = FILE_NAME if _mostly(FILE_NAME, filled, width) else _ID
     images = _mostly(pattern, filled, width)
+    if not images:
+        return None
+    first = next(at for at, row in enumerate(rows) if _holds(pattern, row, images[0]))
     others = [at for at in range(width) if at not in images]
-    captions = others if width == 2 else [at for at in others if _has_phrases(filled, at)]
-    if not images or not captions:
+    captions = others if width == 2 else [at for at in others if _has_phrases(rows[first:], at)]
+    if not captions:
         return None
     for found, what in ((images, "images"), (captions, "captions")):
         if len(found) > 1:
             numbers = " and ".join(str(at + 1) for at in found)
             raise TracecapError(f"{path}: columns {numbers} could each be the {what}. {_MEND}")
-    first = next(at for at, row in enumerate(rows) if _holds(pattern, row, images[0]))
     return Columns(delimiter, first, width, images[0], captions[0])
 
 
+def _is_filled(row: list[str]) -> bool:
+    """Not a title, nor a line that this delimiter leaves whole. A file may lack its caption."""
+    return sum(map(bool, row)) > 1 or (len(row) > 1 and any(map(FILE_NAME.fullmatch, row)))
+
+
 def _holds(pattern: re.Pattern[str], row: list[str], at: int) -> bool:
-    return at < len(row) and sum(map(bool, row)) > 1 and pattern.fullmatch(row[at]) is not None
+    return at < len(row) and _is_filled(row) and pattern.fullmatch(row[at]) is not None
 
 
 def _mostly(pattern: re.Pattern[str], rows: Rows, width: int) -> list[int]:
@@ -112,4 +119,6 @@ def _mostly(pattern: re.Pattern[str], rows: Rows, width: int) -> list[int]:
 
 
 def _has_phrases(rows: Rows, at: int) -> bool:
-    return 2 * sum(at < len(row) and bool(_PHRASE.search(row[at])) for row in rows) >= len(rows)
+    """By the cells that are not empty, as few photographs may have been described so far."""
+    cells = [row[at] for row in rows if at < len(row) and row[at]]
+    return 2 * sum(bool(_PHRASE.search(cell)) for cell in cells) >= max(1, len(cells))
