@@ -71,7 +71,9 @@ class _Csv:
         return line.getvalue().encode()
 
     def decode(self, line: str) -> tuple[str, str]:
-        [[image, _, _, run]] = csv.reader([line], strict=True)
+        [[image, _, _, run, *added]] = csv.reader([line], strict=True)
+        if any(added):
+            raise ValueError
         return image, run
 
     def goes_on(self, line: bytes) -> bool:
@@ -148,7 +150,10 @@ class CaptionFile:
         self._file.seek(0)
         lines, last = iter(self._next_row, b""), b"\n"
         if (header := self._format.header) and _bare(last := next(lines, header)) != _bare(header):
-            raise self._foreign(1)
+            if not header.startswith(last):
+                raise self._foreign(1)
+            self._file.write(header.removeprefix(last))
+            return
         for number, last in enumerate(lines, 2 if header else 1):
             try:
                 self._note(last)
@@ -169,7 +174,7 @@ class CaptionFile:
         return row
 
     def _note(self, line: bytes) -> None:
-        if not line.strip():
+        if not line.strip(b", \t\r\n"):  # a spreadsheet saves a cleared row as commas
             return
         image, run = self._format.decode(line.decode("utf-8-sig"))
         if not re.fullmatch(_RUN, run):
@@ -198,7 +203,7 @@ class CaptionFile:
 
 def _bare(header: bytes) -> bytes:
     """Without what an editor may change in saving it."""
-    return header.removeprefix(codecs.BOM_UTF8).replace(b'"', b"").strip()
+    return header.removeprefix(codecs.BOM_UTF8).replace(b'"', b"").strip().rstrip(b",")
 
 
 def _place(photograph: Path) -> str:

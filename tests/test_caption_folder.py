@@ -154,6 +154,20 @@ def test_a_last_row_that_a_correction_broke_is_not_taken_for_torn(output):
     assert output.read_bytes() == broken
 
 
+def test_a_cleared_row_is_made_again_and_an_empty_column_is_no_matter():
+    header, _, second = write_rows(output := Path("out.csv"), ["a.jpg", "b.jpg"]).splitlines()
+    output.write_bytes(edited := b",\r\n".join([header, b",,,", second, b""]))
+    added = write_rows(output, ["a.jpg", "b.jpg"]).removeprefix(edited)
+    assert [line.split(b",")[0] for line in added.splitlines()] == [b'"a.jpg"']
+
+
+def test_a_header_cut_at_any_byte_is_finished():
+    whole = write_rows(output := Path("out.csv"), ["a.jpg"])
+    for length in range(whole.index(b"\n")):
+        output.write_bytes(whole[:length])
+        assert write_rows(output, ["a.jpg"]) == whole
+
+
 def test_a_correction_may_have_several_lines():
     rows = write_rows(output := Path("out.csv"), ["a.jpg", "b.jpg"])
     output.write_bytes(edited := rows.replace(b"a dog", b'Rex,\n""the"" dog\r\nof 1932'))
