@@ -16,9 +16,10 @@ from tracecap.errors import TracecapError, nearest
 PROJECT_FILE = Path("tracecap.yaml")
 _PAIRS = ("annotations", "set")  # a mapping in YAML, and KEY=VALUE as a flag
 # Consent to destroy something is never a standing setting, nor is what one command works on.
-_FLAGS_ONLY = {"config", "yes", "overwrite", "dry-run", "var"}
-_FLAGS_ONLY |= {"drop-tau", "drop-features", "drop-split"}
+_CONSENTS = {"yes", "overwrite", "drop-tau", "drop-features", "drop-split"}
+_FLAGS_ONLY = _CONSENTS | {"config", "dry-run", "var"}
 _FLAGS_ONLY |= {"recipe", "folder", "image", "names", "a", "b"}
+_TRAINING = ("model", "loss", "data", "train")  # the sections of `set` that shape a new run
 # At the top these would be taken for settings of `train`, which they never reach.
 _SECTIONS_ONLY = {
     "batch-size": "train.batch_size",
@@ -55,6 +56,8 @@ class Settings:
 
     def check_keys(self, valid: set[str]) -> None:
         for key in self.values:
+            if _flag_form(key) in _CONSENTS:
+                raise self.error(key, f"'{key}' is not a setting. Give it as a flag, each time.")
             if _flag_form(key) not in valid:
                 raise self.error(key, f"'{key}' is not a setting. {nearest(str(key), valid)}")
 
@@ -72,8 +75,9 @@ class Settings:
         for command, section in sections.items():
             section.check_keys(set(keys_of(commands[command])))
         shared = dict(self.values)
-        if name != "train" and isinstance(shared.get("set"), dict):  # the rest shape a new run
-            shared["set"] = {k: v for k, v in shared["set"].items() if str(k).startswith("decode")}
+        if name != "train" and isinstance(shared.get("set"), dict):
+            changes = shared["set"].items()
+            shared["set"] = {k: v for k, v in changes if str(k).partition(".")[0] not in _TRAINING}
         return [self.part(name, shared), *([sections[name]] if name in sections else [])]
 
     def defaults(self, command: click.Command) -> dict[str, Any]:

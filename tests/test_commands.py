@@ -230,7 +230,12 @@ def test_a_figure_never_replaces_a_photograph(png):
 @pytest.mark.parametrize("key", ["yes", "drop-split"])
 def test_consent_to_delete_is_not_a_setting(store, key):
     Path("tracecap.yaml").write_text(f"prune:\n  '{key}': true\n")
-    assert f"'{key}' is not a setting" in tracecap("prune", code=1).stderr
+    assert f"'{key}' is not a setting. Give it as a flag" in tracecap("prune", code=1).stderr
+
+
+def test_a_misspelt_section_of_set_is_not_passed_over(trained):
+    Path("tracecap.yaml").write_text("set: {train.steps: 5, decod.beam: 3}\n")
+    assert "Did you mean 'decode.beam'" in tracecap("evaluate", "--run", trained, code=1).stderr
 
 
 def test_a_batch_size_that_train_would_not_see_is_refused():
