@@ -14,10 +14,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from tracecap.model.batch import Scene
 from tracecap.model.layers import waves
 
 _FADE = 0.4  # for each window: the clock and the hand may be a few apart
 _PULL = 6.0  # logits
+_MARGIN = 0.01  # gives a still pointer an area
 
 
 class Dial(NamedTuple):
@@ -62,6 +64,22 @@ class Clock(nn.Module):
         pulls = torch.linspace(_PULL, 0, self.heads, device=now.device)[:, None, None]
         bias = torch.cat([pulls * pointed[:, None], -slopes * distance[:, None]], -1)
         return added, bias.masked_fill(~dial.mask, -math.inf).to(added.dtype)
+
+
+def shares_inside(scene: Scene) -> Tensor:
+    """(B, M, N): the share of each window's area that is in each region."""
+    windows, regions = _outward(scene.windows)[:, :, None], _outward(scene.boxes)[:, None]
+    return _area(torch.minimum(windows, regions)) / _area(windows).clamp(min=1e-6)
+
+
+def _outward(boxes: Tensor) -> Tensor:
+    """As -x1, -y1, x2, y2, so that an overlap is a minimum."""
+    return torch.cat([-boxes[..., :2], boxes[..., 2:4]], -1) + _MARGIN
+
+
+def _area(outward: Tensor) -> Tensor:
+    width, height = (outward[..., :2] + outward[..., 2:]).clamp(min=0).unbind(-1)
+    return width * height
 
 
 def starts(log_durations: Tensor) -> Tensor:

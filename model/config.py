@@ -31,7 +31,6 @@ class ModelConfig:
     feed_forward: Count = 768
     dropout: Share = 0.1
     trace: bool = True
-    pooling: bool = False
     clock: bool = False
     embedding: Count = 512
 
@@ -167,7 +166,7 @@ class Config:
             return self
         return dataclasses.replace(  # these all work on the trace
             self,
-            model=dataclasses.replace(self.model, pooling=False, clock=False),
+            model=dataclasses.replace(self.model, clock=False),
             loss=dataclasses.replace(self.loss, contrastive=0.0),
         )
 

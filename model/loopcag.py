@@ -1,7 +1,7 @@
 """LoopCAG (Yan et al. 2021, §3.1): the vision-trace encoder and the caption decoder.
 
-`pooling` and `clock` are our own additions, and are None in the paper's presets. The shapes'
-letters are explained in layers.py.
+`clock` is our own addition, and is None in the paper's presets. The shapes' letters are explained
+in layers.py.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from tracecap.model.batch import Batch, Scene
-from tracecap.model.clock import Clock, Dial, starts
+from tracecap.model.clock import Clock, Dial, shares_inside, starts
 from tracecap.model.config import Config
 from tracecap.model.contrast import SentenceContrast
 from tracecap.model.guidance import AttentionMix
@@ -23,7 +23,6 @@ from tracecap.model.layers import (
     sinusoids,
 )
 from tracecap.model.network import Network, Outputs
-from tracecap.model.pooling import WindowPooling, overlaps
 
 
 class LoopCAG(Network):
@@ -43,7 +42,6 @@ class LoopCAG(Network):
         self.guided = config.needs_targets
         self.mix = AttentionMix(model.decoder_layers, model.heads).requires_grad_(self.guided)
         self.contrast = SentenceContrast(model.width) if config.loss.contrastive > 0 else None
-        self.pooling = WindowPooling(model.width) if model.pooling else None
         self.clock = Clock(model.width, model.heads, vocabulary_size) if model.clock else None
 
     def forward(self, batch: Batch, *, attention: bool = False, own_words: float = 0) -> Outputs:
@@ -74,18 +72,14 @@ class LoopCAG(Network):
         """Each decoder layer's view of the regions and windows, and the windows' own states."""
         area = (scene.boxes[..., 2:] - scene.boxes[..., :2]).prod(-1, keepdim=True)
         x = self.embed_boxes(torch.cat([scene.boxes, area], -1))
-        x = x + (features := self.embed_features(scene.usable_features()))
+        x = x + self.embed_features(scene.usable_features())
         mask, length = scene.region_mask, scene.window_mask.sum(1, keepdim=True)
         inside = x.new_empty(len(x), 0, 0)
         if self.embed_windows:
             count = scene.windows.shape[1]
             windows = self.embed_windows(scene.windows) + sinusoids(count, self.width, x.device)
-            if self.pooling or self.clock:
-                shares = overlaps(scene)
-            if self.pooling:
-                windows = windows + self.pooling(features, shares, mask)
             if self.clock:
-                inside, places = shares[..., 0], torch.arange(count, device=x.device)
+                inside, places = shares_inside(scene), torch.arange(count, device=x.device)
                 windows = windows + self.clock.time_left(length, places)
             x, mask = torch.cat([x, windows], 1), torch.cat([mask, scene.window_mask], 1)
         x, mask = self.dropout(x), mask[:, None, None]

@@ -65,7 +65,6 @@ _SMALL_LSTM = {
 
 _TRACECAP = _LOOPCAG.changed(
     {
-        "model.pooling": True,
         "model.clock": True,
         "data.drop_trace": 0.1,
         "train.self_critical": 0.08,

@@ -13,7 +13,7 @@ WORDS, FEATURES = 12, 6
 SMALL = Config(model=ModelConfig(width=16, heads=2, feed_forward=16, dropout=0))
 FAMILIES = {
     "loopcag": SMALL,
-    "tracecap": SMALL.changed({"model.pooling": True, "model.clock": True}),
+    "tracecap": SMALL.changed({"model.clock": True}),
     "lstm": SMALL.changed(
         {"model.family": "lstm", "model.trace": False, "model.embedding": 8, "loss.penalty": 3}
     ),

@@ -21,7 +21,6 @@ _TINY_LSTM = ["--steps=20", "--set=model.width=16", "--set=train.batch_size=8"]
 def steered_run(store):
     """A run on the corpus's imported features that follows any route, and needs one."""
     settings = {
-        "model.pooling": True,
         "model.clock": True,
         "model.encoder_layers": 1,
         "model.decoder_layers": 1,

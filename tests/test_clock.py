@@ -1,4 +1,4 @@
-"""Our own additions: what lies under a window, and where on the trace the decoder is."""
+"""The clock: where on the trace the decoder is."""
 
 import math
 from pathlib import Path
@@ -10,21 +10,19 @@ from made import TINY, as_json, narrative, stage, tracecap, write_lines
 from models import FAMILIES, batch_of, random_model, random_samples
 
 from tracecap.model.batch import Scene
-from tracecap.model.clock import Dial, duration_loss, starts
-from tracecap.model.pooling import overlaps
+from tracecap.model.clock import Dial, duration_loss, shares_inside, starts
 from tracecap.model.preparation import Request, prepare
 from tracecap.model.run import Run
 from tracecap.model.sample_shard import token_times
 from tracecap.model.samples import Sample
 
 
-def test_overlaps_on_paper():
+def test_a_windows_share_of_a_region_on_paper():
     """With their margins, the windows are the picture's left and right halves."""
     halves = torch.tensor([[[0.01, 0.01, 0.49, 0.99, 0], [0.51, 0.01, 0.99, 0.99, 0], [0] * 5]])
     box = torch.tensor([[[0.01, 0.01, 0.24, 0.99]]])
-    found = overlaps(Scene(None, box, None, halves, torch.tensor([[True, True, False]])))
-    expected = [[0.5, 1, 0.5, 0.25, 1, 0.25], [0, 0, 0, 0.25, 1, 0.25]]
-    torch.testing.assert_close(found[0, :2, 0], torch.tensor(expected))
+    found = shares_inside(Scene(None, box, None, halves, torch.tensor([[True, True, False]])))
+    assert found[0, :2, 0].tolist() == pytest.approx([0.5, 0])
 
 
 def test_a_token_begins_when_those_before_it_end():

@@ -28,7 +28,7 @@ def test_the_preset_has_the_papers_settings():
     assert paper.items() <= preset("loopcag").flat().items()
     for name in ("loopcag", "loopcag-small"):
         config = preset(name)
-        assert not (config.model.pooling or config.model.clock or config.train.self_critical)
+        assert not (config.model.clock or config.train.self_critical)
 
 
 @pytest.mark.parametrize(

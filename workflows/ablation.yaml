@@ -38,17 +38,12 @@ steps:
         - name: LoopCAG
           run: ${runs}/loopcag
           preset: loopcag-small
-        - name: + pooling
-          run: ${runs}/pooling
-          preset: loopcag-small
-          set: {model.pooling: true}
-          against: LoopCAG
         - name: + clock
           run: ${runs}/clock
           set: ${likelihood}
           evaluate:
             set: {decode.word_penalty: 0, decode.phrase_penalty: 0, decode.whole_sentences: false}
-          against: + pooling
+          against: LoopCAG
         - name: + search rules
           run: ${runs}/clock
           against: + clock
