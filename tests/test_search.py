@@ -88,7 +88,7 @@ def test_every_family_equals_its_uncached_decoding(family, beam):
     with torch.no_grad():
         for weight in (p for p in model.parameters() if p.ndim > 1):
             weight *= 4
-    config = DecodeConfig(beam=beam, no_repeat_ngram=2, length_penalty=1.0)
+    config = DecodeConfig(beam=beam, min_tokens=5, no_repeat_ngram=2, length_penalty=1.0)
     found = search(model, batch_of(samples).scene, config, 10)
     assert found == [uncached(model, sample, config, 10) for sample in samples]
     assert len({tuple(caption) for caption in found}) > 2
