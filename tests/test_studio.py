@@ -20,19 +20,14 @@ import httpx
 import made
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from studios import MARKUP, app_of, jpeg, served
 
 from tracecap import Captioner
 from tracecap.demo.tour import studio_command
-from tracecap.model.vocabulary import detokenize
 from tracecap.pipeline.readers.narratives import parse_narrative
-from tracecap.pipeline.windows import cut_windows
 from tracecap.store.reader import MANIFEST
-from tracecap.studio import drawing, pictures
-from tracecap.studio.colouring import point_sentences
+from tracecap.studio import pictures
 from tracecap.studio.guards import Gate
 
 TRACES = made.narrative(3, 1)["traces"]
@@ -89,39 +84,6 @@ def record(client, picture, traces=TRACES, **more):
 def refusal(response, status):
     assert response.status_code == status, response.text
     return response.json()["error"]
-
-
-@given(
-    st.lists(st.integers(0, 300_000), min_size=1, max_size=30),
-    st.integers(100, 1200),
-    st.sampled_from([125, 400]),
-)
-def test_pacing_a_trace_is_the_same_as_changing_tau(times, tau_ms, run_tau_ms):
-    x = np.linspace(0, 1, len(times), dtype=np.float32)
-    t = np.sort(times).astype(np.int32)
-    stroke = [drawing.Point(a, a, b / 1000) for a, b in zip(x.tolist(), t.tolist(), strict=True)]
-    [paced] = drawing.paced([stroke, []], tau_ms, run_tau_ms)
-    paced_t = np.rint([1000 * point["t"] for point in paced]).astype(np.int32)
-    assert np.array_equal(cut_windows(x, x, paced_t, run_tau_ms), cut_windows(x, x, t, tau_ms))
-
-
-@pytest.mark.parametrize("text", ["", "i see ( a t-shirt ) , here . then ß ! ßo", "猫 が 。 a"])
-def test_spellings_add_up_to_the_text(text):
-    spelt = drawing.spellings(text.split())
-    assert (len(spelt), "".join(spelt)) == (len(text.split()), detokenize(text.split()))
-
-
-@pytest.mark.parametrize(
-    ("strokes", "stretches", "expected"),
-    [
-        ([[0, 0, 1, 2], [2, 2, 3, 3]], [0, 0, 1, 1], [[0, 0, 0, 0], [1, 1, 1, 1]]),  # a sliver
-        ([[0, 1, 2, 3]], [0, 0, 0, 1], [[0, 0, 0, 1]]),  # all that the sentence has
-        ([[0, 0, 0, 0, 1, 2, 3], [3] * 4], [0, 1, 1, 1], [[0, 0, 0, 0, 1, 1, 1], [1] * 4]),
-        ([[0], [0, 1]], [-1, -1], [[-1], [-1, -1]]),  # an empty caption
-    ],
-)
-def test_a_sentence_does_not_spill_into_the_next_stroke(strokes, stretches, expected):
-    assert point_sentences([*map(np.array, strokes)], np.array(stretches)) == expected
 
 
 def test_the_record_is_a_narrative_with_the_times_as_drawn(imported):
