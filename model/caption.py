@@ -10,6 +10,19 @@ import numpy as np
 
 from tracecap.model.vocabulary import detokenize, is_content
 
+Box = tuple[float, float, float, float]
+"""x1, y1, x2, y2, as shares of the upright picture's width and height."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The part of a trace that a sentence is about."""
+
+    start: float | None
+    """In seconds, on the trace's own clock. None for a box that was given."""
+    end: float | None
+    box: Box
+
 
 @dataclass(frozen=True)
 class Word:
@@ -19,8 +32,8 @@ class Word:
     sentence: int
     region: int
     """The region that it attended to most, as a row of `Caption.boxes`."""
-    box: tuple[float, float, float, float]
-    """That region's x1, y1, x2, y2, as shares of the upright picture's width and height."""
+    box: Box
+    """That region's box."""
     window: int | None
     """The window of the trace at which it belongs, or None without a trace."""
 
@@ -37,6 +50,13 @@ class Caption:
     """(regions, 4): every region of the picture."""
     attention: np.ndarray = field(repr=False, compare=False)
     """(words, regions): each word's attention. A row sums to 1."""
+    stretches: list[Stretch | None] = field(default_factory=list, repr=False, compare=False)
+    """One for each sentence. None where it is about the whole picture."""
+    point_sentences: np.ndarray | None = field(default=None, repr=False, compare=False)
+    """(points,), in order of time: the sentence about each point of the trace, or -1 for travel.
+
+    None where the model reads windows and not points.
+    """
 
     @property
     def text(self) -> str:
@@ -49,4 +69,10 @@ class Caption:
 
     def to_json(self) -> dict[str, Any]:
         words = [dict(vars(word)) for word in self.words]
-        return {"caption": self.text, "sentences": self.sentences, "words": words}
+        stretches = [each and vars(each) | {"box": list(each.box)} for each in self.stretches]
+        return {
+            "caption": self.text,
+            "sentences": self.sentences,
+            "words": words,
+            "stretches": stretches,
+        }

@@ -1,0 +1,1 @@
+"""Files that the package reads, writes or fetches, whatever they hold."""

@@ -1,0 +1,1 @@
+"""From a trace to the parts of a photograph that are described."""

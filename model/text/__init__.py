@@ -1,0 +1,1 @@
+"""What a caption may say, and how its sentences are put together."""
