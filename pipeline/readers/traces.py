@@ -52,6 +52,8 @@ class Trace:
     """(P,) float32, as a share of the image's height. Not clipped."""
     t: np.ndarray
     """(P,) int32 milliseconds."""
+    strokes: np.ndarray | None = None
+    """(P,) int32: the segment that each point came from. A narrative for a store has none."""
 
 
 def trace_of(traces: object) -> Trace:
@@ -60,7 +62,7 @@ def trace_of(traces: object) -> Trace:
     Its lists and numbers may be numpy's or torch's.
     """
     plain = msgspec.to_builtins(traces, enc_hook=_plain)
-    return joined(convert({"traces": as_segments(plain)}, _Traced).traces)
+    return joined(convert({"traces": as_segments(plain)}, _Traced).traces, numbered=True)
 
 
 def as_segments(traces: object) -> object:
@@ -73,11 +75,16 @@ def as_segments(traces: object) -> object:
     return [present] if present and isinstance(present[0], dict) else present
 
 
-def joined(segments: list[list[Point]]) -> Trace:
-    """Join the segments, check their units, and sort them stably by time in milliseconds."""
+def joined(segments: list[list[Point]], *, numbered: bool = False) -> Trace:
+    """Join the segments, check their units, and sort them stably by time in milliseconds.
+
+    With `numbered`, the trace keeps each point's segment in `strokes`.
+    """
     points: list[Point] = functools.reduce(operator.iadd, segments, [])
+    strokes = _numbers(segments) if numbered else None
     if not points:
-        return Trace(np.empty(0, np.float32), np.empty(0, np.float32), np.empty(0, np.int32))
+        x, y = np.empty((2, 0), np.float32)
+        return Trace(x, y, np.empty(0, np.int32), strokes)
     if len(points) > MAX_POINTS:
         raise BadRecord(
             "too many points", f"the trace has {len(points):,}; the limit is {MAX_POINTS:,}."
@@ -90,7 +97,8 @@ def joined(segments: list[list[Point]]) -> Trace:
     if (t[1:] < t[:-1]).any():
         order = t.argsort(kind="stable")
         xy, t = xy.take(order, axis=1), t[order]
-    return Trace(xy[0], xy[1], t)
+        strokes = None if strokes is None else strokes[order]
+    return Trace(xy[0], xy[1], t, strokes)
 
 
 def unremarkable(points: Lists) -> list[Trace | None]:
@@ -130,6 +138,10 @@ def _plain(value: object) -> object:
     if not hasattr(value, "tolist"):
         raise BadRecord("wrong field", f"the trace holds a {type(value).__name__}.")
     return value.tolist()
+
+
+def _numbers(segments: list[list[Point]]) -> np.ndarray:
+    return np.arange(len(segments), dtype=np.int32).repeat([len(each) for each in segments])
 
 
 def _rounded(seconds: np.ndarray) -> np.ndarray:
