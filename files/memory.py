@@ -1,0 +1,57 @@
+"""Whether there is memory for a model, asked before the kernel ends the process without a word."""
+
+from __future__ import annotations
+
+import resource
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tracecap.errors import TracecapError
+from tracecap.files.sizes import in_words
+
+CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUP_FILES = {  # by controller: version 2 has none. The limit, the use, and the file cache in it
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
+
+
+def require_memory(needed_bytes: int, what: str) -> None:
+    """Raises unless this process can have that many bytes more. `what` begins the message."""
+    free, where, mend = min(_allowances())
+    if free < needed_bytes:
+        raise TracecapError(
+            f"{what} needs about {in_words(needed_bytes)} of memory, and only "
+            f"{in_words(max(free, 0))} is free {where}. {mend}, or use a smaller model."
+        )
+
+
+def _allowances() -> Iterator[tuple[int, str, str]]:
+    yield psutil.virtual_memory().available, "on this machine", "Close other programs"
+    for free in _free_in_cgroups():
+        yield free, "in this container or job", "Give it more"
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit != resource.RLIM_INFINITY:
+        yield limit - psutil.Process().memory_info().vms, "under `ulimit -v`", "Raise that limit"
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """Docker and Slurm set a limit on the process's own group, or on one above it."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
+        _, controller, path = line.split(":", 2)
+        if controller in CGROUP_FILES:
+            group = Path(path.lstrip("/"))
+            for level in (group, *group.parents):
+                with suppress(OSError, ValueError):  # no such group here, or its limit is "max"
+                    yield _free_in(CGROUPS / controller / level, *CGROUP_FILES[controller])
+
+
+def _free_in(group: Path, limit: str, use: str, prefix: str) -> int:
+    """Cached files count as used, but the kernel gives them up on demand."""
+    stats = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
+    cached = sum(int(stats.get(prefix + kind, 0)) for kind in ("active_file", "inactive_file"))
+    return int((group / limit).read_text()) - int((group / use).read_text()) + cached
