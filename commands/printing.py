@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from tracecap.files.sizes import size_text as size_text
+
 
 def print_columns(rows: Sequence[Sequence[object]], align: str) -> None:
     """`align` has a < or > for each column."""
@@ -42,11 +44,3 @@ def print_comparison(comparison: dict[str, dict[str, float | None]]) -> None:
         for name, row in comparison.items()
     ]
     print_columns([["", "A", "B", "B - A", "95% from", "to", "p"], *rows], "<>>>>>>")
-
-
-def size_text(size: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:.3g} TB"

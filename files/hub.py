@@ -21,7 +21,7 @@ from huggingface_hub.utils import logging, validate_repo_id
 from tqdm import tqdm
 
 from tracecap.errors import TracecapError
-from tracecap.files.sizes import in_words
+from tracecap.files.sizes import size_text
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -69,9 +69,9 @@ class ModelFiles:
     def _download(self, sizes: dict[str, int], progress: Callable[[int, int], None] | None) -> None:
         total, done = sum(sizes.values()), 0
         if (free := shutil.disk_usage(self.folder).free) < total:
-            raise _no_room(self.name, f"it needs {in_words(total)}, and {in_words(free)} is free")
+            raise _no_room(self.name, f"it needs {size_text(total)}, and {size_text(free)} is free")
         where = constants.HF_HUB_CACHE
-        print(f"Downloading {self.name} ({in_words(total)}) to {where}, once.", file=sys.stderr)
+        print(f"Downloading {self.name} ({size_text(total)}) to {where}, once.", file=sys.stderr)
         with tqdm(desc="Downloading", total=total, unit="B", unit_scale=True, mininterval=1) as bar:
 
             def reach(start: int, size: int, count: int) -> None:
@@ -103,7 +103,7 @@ def find_model(name: str | os.PathLike[str], revision: str | None = None) -> Mod
     config = hub.try_to_load_from_cache(name, CONFIG, revision=revision)
     if isinstance(config, str) and _is_whole(folder := Path(config).parent):
         return _local(name, folder.name, folder)
-    with _explained(name):
+    with _explained(name if revision is None else f"{name} at {revision[:12]}"):
         return _on_hub(name, revision)
 
 
@@ -207,11 +207,9 @@ def _failure(name: str, error: BaseException) -> TracecapError:
             f"{name} is gated. Accept its terms on its page at the Hugging Face Hub, "
             "then log in with `hf auth login`."
         )
-    if isinstance(error, errors.RevisionNotFoundError):
-        return TracecapError(f"The hub does not have the revision of {name} that was asked for.")
     if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
         return TracecapError(
-            f"'{name}' is neither a folder nor a model that the Hugging Face Hub will give you "
+            f"{name} is neither a folder nor a model that the Hugging Face Hub will give you "
             f"(HTTP {error.response.status_code}). Check the name. A private model needs "
             "`hf auth login`."
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from tracecap.errors import TracecapError
-from tracecap.files.sizes import in_words
+from tracecap.files.sizes import size_text
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -25,8 +25,8 @@ def require_memory(needed_bytes: int, what: str) -> None:
     free, where, mend = min(_allowances())
     if free < needed_bytes:
         raise TracecapError(
-            f"{what} needs about {in_words(needed_bytes)} of memory, and only "
-            f"{in_words(max(free, 0))} is free {where}. {mend}, or use a smaller model."
+            f"{what} needs about {size_text(needed_bytes)} of memory, and only "
+            f"{size_text(max(free, 0))} is free {where}. {mend}, or use a smaller model."
         )
 
 
