@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from tracecap.commands.settings import layered, project_layers
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
+_USUAL_RUN = "run"
 
 
 def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -56,7 +59,15 @@ config = click.option(
     help="Settings, over those of ./tracecap.yaml.",
 )
 store = click.option("--store", type=PATH, default="store", help="The store's folder.")
-run = click.option("--run", type=PATH, default="run", help="The run's folder.")
+run = click.option("--run", type=PATH, default=_USUAL_RUN, help="The run's folder.")
+run_or_model = stacked(
+    click.option("--run", type=PATH, help="A trained run's folder.  [default: run, if it is here]"),
+    click.option(
+        "--model",
+        metavar="NAME|FOLDER",
+        help="A pretrained model, in place of a run.  [default: SmolVLM-500M-Instruct]",
+    ),
+)
 features = click.option(
     "--features", metavar="NAME", help="A feature set's name, or its start.  [default: the latest]"
 )
@@ -76,6 +87,26 @@ workers = stacked(
     ),
     click.option("--cluster", type=click.UNPROCESSED, hidden=True),  # the `cluster:` block
 )
+
+
+def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str | None]:
+    """What `run_or_model` asks for. Without a run it is a model, and None is the default one."""
+    if run and model is not None:
+        source = click.get_current_context().get_parameter_source
+        typed = [source(name) == ParameterSource.COMMANDLINE for name in ("run", "model")]
+        if all(typed):
+            raise click.UsageError("Give --run or --model, and not both.")
+        if not any(typed):
+            raise click.UsageError("The settings name a run and a model. Give --run or --model.")
+        return (run, None) if typed[0] else (None, model)
+    if run or model is not None:
+        return run, model
+    if os.path.lexists(_USUAL_RUN):
+        return Path(_USUAL_RUN), None
+    from tracecap.api.pretrained import DEFAULT
+
+    click.echo(f"There is no run here, so the default model is used: {DEFAULT}.", err=True)
+    return None, None
 
 
 def changes(help: str) -> Callable[[F], F]:

@@ -18,7 +18,8 @@ _PAIRS = ("annotations", "set")  # a mapping in YAML, and KEY=VALUE as a flag
 # Consent to destroy something is never a standing setting, nor is what one command works on.
 _CONSENTS = {"yes", "overwrite", "drop-tau", "drop-features", "drop-split"}
 _FLAGS_ONLY = _CONSENTS | {"config", "dry-run", "var"}
-_FLAGS_ONLY |= {"recipe", "folder", "image", "names", "a", "b"}
+_FLAGS_ONLY |= {"recipe", "folder", "image", "names", "a", "b", "box"}
+_NAME_OR_PATH = ("weights", "architecture", "model")
 _TRAINING = ("model", "loss", "data", "train")  # the sections of `set` that shape a new run
 # At the top these would be taken for settings of `train`, which they never reach.
 _SECTIONS_ONLY = {
@@ -114,7 +115,7 @@ class Settings:
         if isinstance(value, list | dict):
             raise click.BadParameter("it takes a single value.")
         text = str(value)
-        is_file = parameter.name in ("weights", "architecture") and Path(self._path(text)).exists()
+        is_file = parameter.name in _NAME_OR_PATH and Path(self._path(text)).exists()
         if isinstance(parameter.type, click.Path) or is_file:
             text = self._path(text)
         parameter.type.convert(text, None, None)

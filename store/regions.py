@@ -15,3 +15,7 @@ class Regions:
     """(N, 4) float32: x1, y1, x2, y2 as shares of the upright image's width and height."""
     features: np.ndarray
     """(N, width) float16."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.boxes.nbytes + self.features.nbytes
