@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tracecap.evaluation.control import grounding
 from tracecap.evaluation.correctness import correctness
-from tracecap.evaluation.measures import CONTROL, CORRECTNESS, Measure
+from tracecap.evaluation.measures.measure import CONTROL, CORRECTNESS, Measure
 from tracecap.evaluation.objects import Objects
 from tracecap.evaluation.splits import Split
 from tracecap.model.config import Config

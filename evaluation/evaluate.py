@@ -17,7 +17,7 @@ from tracecap.evaluation.control import order_following
 from tracecap.evaluation.flaws import flaws
 from tracecap.evaluation.instances import read_instances
 from tracecap.evaluation.java import has_java
-from tracecap.evaluation.measures import CONTROL, Measure
+from tracecap.evaluation.measures.measure import CONTROL, Measure
 from tracecap.evaluation.metrics import Scores, score
 from tracecap.evaluation.objects import Objects, chair, describe
 from tracecap.evaluation.results import Conditions, Result, finite, item_of

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from tracecap.errors import nearest
-from tracecap.evaluation.measures import MEASURES
+from tracecap.evaluation.measures.measure import MEASURES
 from tracecap.evaluation.metrics import METRICS
 
 Some = msgspec.Meta(min_length=1)

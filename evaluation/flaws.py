@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from tracecap.evaluation.measures import FLAWS, Measure
+from tracecap.evaluation.measures.measure import FLAWS, Measure
 from tracecap.model.vocabulary import FULL_STOPS, UNFINISHED
 from tracecap.store.tokens import tokenize
 

@@ -11,7 +11,7 @@ import regex
 
 from tracecap.concepts.lexicon import Lexicon, Mention
 from tracecap.evaluation.instances import Picture
-from tracecap.evaluation.measures import CHAIR, CORRECTNESS, Measure
+from tracecap.evaluation.measures.measure import CHAIR, CORRECTNESS, Measure
 from tracecap.store.tokens import tokenize
 
 _NAME = regex.compile(r"\p{L}[\w '-]{0,80}")

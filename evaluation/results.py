@@ -14,7 +14,7 @@ import numpy as np
 
 from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import Difference, paired, paired_weighted
-from tracecap.evaluation.measures import Measure
+from tracecap.evaluation.measures.measure import Measure
 from tracecap.store.atomic import write_bytes, write_json
 from tracecap.store.digests import digest_of
 
