@@ -32,7 +32,8 @@ def print_scores(scores: dict[str, Any]) -> None:
                 (name, f"{value:.2f}", "" if low is None else f"95%: {low:.2f} to {high:.2f}")
             )
     print_columns(rows, "<><")
-    click.echo(f"{scores['items']:,} captions, with the {scores['tokenizer']} tokenizer.")
+    if scores["tokenizer"]:
+        click.echo(f"{scores['items']:,} captions, with the {scores['tokenizer']} tokenizer.")
     for note in scores["notes"]:
         click.echo(note)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
@@ -35,23 +37,65 @@ _conditions = options.stacked(
         "--instances",
         type=PATH,
         multiple=True,
-        help="COCO instances JSON, for attention correctness and CHAIR. Repeatable.",
+        help="COCO instances JSON, for the measures of objects. Repeatable.",
     ),
     options.decode,
 )
 
 
+_PHOTOGRAPHS_ONLY = ("model", "images", "references", "save")
+_SPLIT_ONLY = ("tau", "reverse", "checkpoint", "html")
+
+
 @click.command()
-@options.run
+@click.option(
+    "--run",
+    type=PATH,
+    callback=lambda ctx, parameter, run: run or Path("run"),  # a recipe reads its steps' flags
+    help="The run's folder.  [default: run]",
+)
+@click.option("--model", metavar="NAME|FOLDER", help="A pretrained model, in place of a run.")
+@click.option(
+    "--images",
+    type=PATH,
+    multiple=True,
+    help="A folder of photographs to caption, in place of a store's split. Repeatable.",
+)
+@click.option("--references", type=PATH, help="Their captions: COCO captions, or narratives.")
 @_conditions
 @_metrics
-@click.option("--html", type=PATH, help="Also write a report, as one self-contained page.")
+@click.option("--html", type=PATH, help="Also write a run's report, as one self-contained page.")
+@click.option("--save", type=PATH, help="Write the captions of --images to a new .jsonl file.")
 @options.as_json
 @options.config
 def evaluate(changes: dict[str, str], as_json: bool, **flags: Any) -> None:
-    """Caption a split and score the captions."""
-    scores = tracecap.evaluate(decode=changes, **flags)
+    """Caption a split or a folder, and score the captions."""
+    scores = tracecap.evaluate(**_keywords(flags | {"decode": changes}))
     print_json(scores) if as_json else print_scores(scores)
+
+
+def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """Settings are shared with other commands, so one that does not apply here is passed over.
+
+    A flag that does not apply is passed on, to be refused.
+    """
+    source = click.get_current_context().get_parameter_source
+    typed = {
+        "decode" if name == "changes" else name
+        for name in (*flags, "changes")
+        if source(name) == ParameterSource.COMMANDLINE
+    }
+    run = None if source("run") == ParameterSource.DEFAULT else flags["run"]
+    has_run = run is not None or os.path.lexists(flags["run"])
+    all_set = flags["images"] and (flags["references"] or flags["instances"])
+    if typed & {"model", "images", "references"} or (all_set and not has_run):
+        flags["run"], flags["model"] = options.choose_model(run, flags["model"])
+        from_store = not flags["images"] or ("store" in typed and "images" not in typed)
+        unused = {*_SPLIT_ONLY, *(("images", "references") if from_store else ("store", "split"))}
+        unused |= {"decode"} if flags["run"] is None else set()
+    else:
+        unused = set(_PHOTOGRAPHS_ONLY)
+    return {name: value for name, value in flags.items() if name not in unused - typed}
 
 
 @click.command()
@@ -91,7 +135,8 @@ def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
 def evaluation_of(run: Path, flags: dict[str, Any]) -> Evaluation:
     from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import Conditions
+    from tracecap.pipeline.windows import cut_windows
 
     names = ("split", "tau", "reverse", "checkpoint", "instances")
     conditions = Conditions(decode=flags["changes"], **{name: flags[name] for name in names})
-    return Evaluation.prepare(run, flags["store"], conditions)
+    return Evaluation.prepare(run, flags["store"], conditions, cut_windows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,27 +13,34 @@ from tqdm import tqdm
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.evaluation.attention import TeacherForced
-from tracecap.evaluation.bootstrap import interval
 from tracecap.evaluation.control import order_following
 from tracecap.evaluation.flaws import flaws
 from tracecap.evaluation.instances import read_instances
 from tracecap.evaluation.java import has_java
+from tracecap.evaluation.measures.circling import NO_TRACE, Circling, trials_of
 from tracecap.evaluation.measures.measure import CONTROL, Measure
-from tracecap.evaluation.metrics import Scores, score
+from tracecap.evaluation.metrics import score
 from tracecap.evaluation.objects import Objects, chair, describe
-from tracecap.evaluation.results import Conditions, Result, finite, item_of
+from tracecap.evaluation.results import Conditions, Result, item_of, summary_of
 from tracecap.evaluation.splits import Split
 from tracecap.model.config import Config
 from tracecap.model.corpus import Corpus
 from tracecap.model.devices import Compute
+from tracecap.model.explanation import caption_batch
 from tracecap.model.inference import caption_groups, each_caption, references
 from tracecap.model.matching import features_for
+from tracecap.model.network import Network
 from tracecap.model.run import Run
 from tracecap.store.digests import digest_of, file_digest
+from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.reader import Store
+from tracecap.store.regions import Regions
 from tracecap.store.tau import milliseconds
 
-VERSION = 3
+VERSION = 4
+_TRIALS = 32  # in a batch
+
+CutWindows = Callable[[np.ndarray, np.ndarray, np.ndarray, int], np.ndarray]
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +54,17 @@ class Evaluation:
     split: Split
     fingerprint: str
     """Of all that determines the result, so that none is computed twice."""
+    cut_windows: CutWindows | None
+    """The pipeline's, which cannot be imported here. Instances need it, for the simulated loops."""
 
     @classmethod
-    def prepare(cls, folder: Path, root: Path | None, conditions: Conditions) -> Evaluation:
+    def prepare(
+        cls,
+        folder: Path,
+        root: Path | None,
+        conditions: Conditions,
+        cut_windows: CutWindows | None = None,
+    ) -> Evaluation:
         run = Run.open(folder)
         store = Store(root or run.store)
         features, config = (
@@ -63,7 +79,7 @@ class Evaluation:
         weights = file_digest(run.saved_checkpoint(conditions.checkpoint))
         truth = _truth_digests(conditions, split)
         fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data, truth)
-        return cls(run, store, conditions, config, split, fingerprint)
+        return cls(run, store, conditions, config, split, fingerprint, cut_windows)
 
     @property
     def corpus(self) -> Corpus:
@@ -110,6 +126,7 @@ class Evaluation:
         objects = self._objects()
         # Before the captions, which take longest, so that a bad mask is found early.
         on_objects = forced.correctness(objects, groups) if objects else {}
+        circling = self._circle(model, compute, objects) if objects else Circling({})
 
         firsts = self.corpus.subset(np.array([group[0] for group in groups]))
         found = each_caption(model, firsts, self.config, compute)
@@ -128,12 +145,14 @@ class Evaluation:
         measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
         if objects:
             measures |= on_objects | chair(objects, images, captions, wanted)
-            notes += describe(objects, images, measures)
+            measures |= circling.measures(images)
+            notes += describe(objects, images, measures) + circling.notes()
         items = [
             item_of(index, *owners[index], captions[index], wanted[index], measures)
             for index in range(len(groups))
         ]
-        return Result(self._summary(scores, measures, images, notes), items)
+        circling.add_to(items)
+        return Result(summary_of(scores, measures, images, notes) | self._provenance(), items)
 
     def _objects(self) -> Objects | None:
         if not self.conditions.instances:
@@ -150,19 +169,25 @@ class Evaluation:
         needs = "no caption shares two content words with its reference"
         return {CONTROL[0]: Measure(order, needs)} | forced.grounding()
 
-    def _summary(
-        self, scores: Scores, measures: dict[str, Measure], images: list[str], notes: list[str]
-    ) -> dict[str, object]:
-        values, skipped, intervals = dict(scores.values), dict(scores.skipped), {}
-        for name, measure in measures.items():
-            values[name] = measure.mean
-            if values[name] is None:
-                skipped[name] = measure.needs
-            else:
-                intervals[name] = [*map(finite, interval(measure.values, images, measure.weights))]
-        scores = replace(scores, values=values, skipped=skipped, notes=scores.notes + notes)
-        return scores.to_json() | {
-            "intervals": intervals,
+    def _circle(self, model: Network, compute: Compute, objects: Objects) -> Circling:
+        if not self.config.model.trace:
+            return Circling({}, NO_TRACE)
+        assert self.cut_windows is not None
+        places = dict(zip(self.corpus.image_ids, self.corpus.locations, strict=True))
+        trials = [each for image in sorted(objects.pictures) for each in trials_of(objects, image)]
+        captions = []
+        for start in tqdm(range(0, len(trials), _TRIALS), "Circling", delay=2, unit=" batches"):
+            batch = trials[start : start + _TRIALS]
+            regions = [_regions(self.corpus, places[trial.image]) for trial in batch]
+            windows = [self.cut_windows(*trial.loop, self.tau_ms) for trial in batch]
+            with compute.autocast():
+                captions += caption_batch(
+                    model, self.run.vocabulary, self.config, regions, windows, compute.device
+                )
+        return Circling.judge(objects, {t: c.text for t, c in zip(trials, captions, strict=True)})
+
+    def _provenance(self) -> dict[str, object]:
+        return {
             "split": self.conditions.split,
             "tau": self.tau_ms / 1000,
             "reverse": self.conditions.reverse,
@@ -178,6 +203,12 @@ class Evaluation:
         if self.config.model.trace and (cut := np.sum(windows > self.config.data.max_windows)):
             notes.append(f"{cut:,} traces are cut short by data.max_windows.")
         return notes
+
+
+def _regions(corpus: Corpus, where: Location) -> Regions:
+    features = np.empty((where.regions, corpus.feature_width), np.float16)
+    read_features(corpus.root, where, features)
+    return Regions(read_boxes(corpus.root, where), features)
 
 
 def _lexicon(split: Split) -> Lexicon:

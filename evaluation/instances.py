@@ -7,15 +7,17 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from tracecap.errors import TracecapError
 from tracecap.evaluation.masks import RunLengths, Segmentation, draw
+from tracecap.model.caption import Box
 from tracecap.store.image_ids import image_id
 
 _MAX_PIXELS = 200_000_000
@@ -38,6 +40,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: int | str
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     bbox: msgspec.Raw = msgspec.Raw(b"null")
+    iscrowd: Any = 0
 
 
 class _Category(msgspec.Struct):
@@ -58,6 +61,9 @@ class Instance:
     is_box: bool
     """It has no mask, so its box stands in."""
     place: str
+    is_crowd: bool
+    bbox: tuple[float, float, float, float] | None
+    """x, y, width and height in pixels, if the file gives them."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,17 @@ class Picture:
             except ValueError as error:
                 raise _bad_outline(instance.place, error) from None
         return mask
+
+    def box(self, instance: Instance) -> Box:
+        """Within the picture: its `bbox`, or else the bounds of its mask."""
+        x, y, w, h = instance.bbox or _bounds(self.mask([instance]))
+        corners = np.array([[x, y], [x + w, y + h]]) / self.size[::-1]
+        return tuple(corners.clip(0, 1).ravel().tolist())
+
+
+def _bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
+    x, y = np.flatnonzero(mask.any(0)), np.flatnonzero(mask.any(1))
+    return (x[0], y[0], x[-1] + 1 - x[0], y[-1] + 1 - y[0]) if len(x) else (0, 0, 0, 0)
 
 
 def read_instances(paths: Sequence[Path], wanted: Set[str]) -> dict[str, Picture]:
@@ -134,14 +151,18 @@ def _name_of(image: _Image) -> str:
 def _instance(annotation: _Annotation, names: dict[str, str], place: str) -> Instance:
     if (category := names.get(str(annotation.category_id))) is None:
         raise TracecapError(f"{place}: category {annotation.category_id} is not in `categories`.")
+    is_crowd, bbox = annotation.iscrowd in (1, "1"), None
+    with suppress(msgspec.DecodeError):  # an outline is enough
+        bbox = _boxes.decode(annotation.bbox)
     try:
         outline = _outlines.decode(annotation.segmentation)
         if isinstance(outline, RunLengths) or (outline and any(outline)):  # some tools write [[]]
-            return Instance(category, outline, False, place)
+            return Instance(category, outline, False, place, is_crowd, bbox)
         x, y, w, h = _boxes.decode(annotation.bbox)
     except msgspec.DecodeError as error:
         raise _bad_outline(place, error) from None
-    return Instance(category, [[x, y, x + w, y, x + w, y + h, x, y + h]], True, place)
+    corners = [x, y, x + w, y, x + w, y + h, x, y + h]
+    return Instance(category, [corners], True, place, is_crowd, bbox)
 
 
 def _bad_outline(place: str, error: Exception) -> TracecapError:

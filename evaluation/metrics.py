@@ -40,8 +40,8 @@ class Scores:
     """Each of METRICS, times 100, except `length-error`, which is in tokens."""
     skipped: dict[str, str]
     """Why each metric that is None did not run."""
-    tokenizer: str
-    """Either "ptb" or "python"."""
+    tokenizer: str | None
+    """Either "ptb" or "python". None if nothing was scored."""
     notes: list[str]
     per_item: dict[str, np.ndarray]
     """For each value that is a mean over items, its terms, in the order of the predictions."""
@@ -51,7 +51,7 @@ class Scores:
             "skipped": self.skipped,
             "tokenizer": self.tokenizer,
             "notes": self.notes,
-            "items": len(self.per_item["CIDEr-D"]),
+            "items": len(self.per_item.get("CIDEr-D", ())),
         }
 
 

@@ -40,6 +40,8 @@ _MEANINGS = {
     "attention-correctness-targets": "The same, for the attention targets themselves.",
     "CHAIRi": "Mentions of an object that is not there. Lower is better.",
     "CHAIRs": "Captions that name an object that is not there. Lower is better.",
+    "names-circled": "Simulated loops around one of two objects, whose caption names it.",
+    "names-other": "The same loops, whose caption names the other object. Lower is better.",
 }
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 
 from tracecap.errors import TracecapError
-from tracecap.evaluation.bootstrap import Difference, paired, paired_weighted
+from tracecap.evaluation.bootstrap import Difference, interval, paired, paired_weighted
 from tracecap.evaluation.measures.measure import Measure
+from tracecap.evaluation.metrics import Scores
 from tracecap.store.atomic import write_bytes, write_json
 from tracecap.store.digests import digest_of
 
@@ -71,11 +72,26 @@ class Result:
         return {(item["image_id"], item["annotator_id"]): item for item in self.items}
 
 
+def summary_of(
+    scores: Scores, measures: Mapping[str, Measure], images: list[str], notes: list[str]
+) -> dict[str, Any]:
+    """The metrics, and each measure's mean and interval. `images` has each caption's."""
+    values, skipped, intervals = dict(scores.values), dict(scores.skipped), {}
+    for name, measure in measures.items():
+        values[name] = measure.mean
+        if values[name] is None:
+            skipped[name] = measure.needs
+        else:
+            intervals[name] = [*map(finite, interval(measure.values, images, measure.weights))]
+    scores = replace(scores, values=values, skipped=skipped, notes=scores.notes + notes)
+    return scores.to_json() | {"items": len(images), "intervals": intervals}
+
+
 def item_of(
     index: int,
     image: str,
     annotator: int | None,
-    caption: str,
+    caption: str | None,
     references: list[str],
     measures: Mapping[str, Measure],
 ) -> dict[str, Any]:

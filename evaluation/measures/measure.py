@@ -15,7 +15,8 @@ CORRECTNESS = (
     "attention-correctness-targets",
 )
 CHAIR = ("CHAIRi", "CHAIRs")
-MEASURES = (*CONTROL, *FLAWS, *CORRECTNESS, *CHAIR)
+CIRCLING = ("names-circled", "names-other")
+MEASURES = (*CONTROL, *FLAWS, *CORRECTNESS, *CHAIR, *CIRCLING)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,143 @@
+"""Evaluating a pretrained model, or a run, on photographs: by the path that `caption` takes."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from tqdm import tqdm
+
+from tracecap.api.captioner import Captioner
+from tracecap.api.collection import find_photographs
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.evaluation.caption_records import read_captions
+from tracecap.evaluation.measures.circling import Loop
+from tracecap.evaluation.naming import name_items
+from tracecap.evaluation.photographs import Benchmark
+from tracecap.evaluation.results import Result
+from tracecap.pipeline.readers.images import load_image
+from tracecap.store.image_ids import image_id
+from tracecap.store.reader import Store
+from tracecap.store.tables import read_table
+
+References = dict[str, list[str]]
+
+_SEEN = (
+    "SmolVLM was trained on COCO's training images and on part of Localized Narratives' Open "
+    "Images, so its scores on those read too high. COCO's val2017 is not among the training images."
+)
+
+log = logging.getLogger(__name__)
+
+
+def evaluate_on_photographs(
+    load: Callable[[], Captioner],
+    folders: Sequence[Path],
+    references: References | None,
+    instances: Sequence[Path],
+    *,
+    meteor: bool,
+    spice: Path | None,
+    save: Path | None,
+) -> dict[str, Any]:
+    """All the input is checked before `load` is called, which may download a model."""
+    if references is None and not instances:
+        raise TracecapError(
+            "There is nothing to score the captions against. Give --references FILE for the "
+            "standard metrics, --instances FILE to measure how a trace steers, or both."
+        )
+    if save and (save.exists() or save.is_symlink()):
+        raise TracecapError(f"{save} is there already. Give --save the name of a new file.")
+    if save:
+        save.parent.mkdir(parents=True, exist_ok=True)
+    found: dict[str, list[Path]] = defaultdict(list)
+    for path in find_photographs(folders):
+        found[image_id(path.name)].append(path)
+    benchmark = Benchmark.of(list(found), references, instances)
+    paths = _checked({image: found[image] for image in benchmark.images})
+
+    captioner = load()
+    if captioner.needs_trace and references:
+        raise TracecapError(
+            f"{captioner.name} cannot caption a whole photograph without a trace. Give only "
+            "--images and --instances, or evaluate it on a split of its store."
+        )
+    describe = partial(_describe, captioner, paths)
+    result = benchmark.result(describe, captioner.reads_trace, meteor, spice)
+    if captioner.run is None and "smolvlm" in captioner.name.lower():
+        result.scores["notes"].append(_SEEN)
+    if save:
+        _save(result, save)
+    return result.scores | {"model": captioner.name}
+
+
+def references_in(file: Path) -> References:
+    references = defaultdict(list)
+    for caption in read_captions(file):
+        references[caption.image].append(caption.text)
+    return dict(references)
+
+
+def references_of(store: Store, split: str) -> References:
+    catalog, references = store.catalog(split), defaultdict(list)
+    captions = [read_table(path, "caption")[0] for path in store.paths("narratives")]
+    for each in catalog.select(["image_id", "shard", "row"]).to_pylist():
+        references[each["image_id"]].append(captions[each["shard"]][each["row"]].as_py())
+    if not references:
+        raise TracecapError(f"The split '{split}' of {store.root} has no usable caption.")
+    return dict(references)
+
+
+def folders_of(store: Store) -> list[Path]:
+    named = {Path(folder) for features in store.manifest.features for folder in features.folders}
+    if not (folders := sorted(filter(Path.exists, named))):
+        raise TracecapError(
+            f"{store.root} does not know where its photographs are. "
+            "Give --images DIR and --references FILE in its place."
+        )
+    return folders
+
+
+def _checked(found: dict[str, list[Path]]) -> dict[str, Path]:
+    """A score over some of the photographs would pass for one over all, so none is skipped."""
+    problems = []
+    for image, paths in tqdm(found.items(), "Opening photographs", delay=2, unit="photo"):
+        if len(paths) > 1:
+            raise TracecapError(f"{paths[0]} and {paths[1]} are both image {image}. Keep one.")
+        try:
+            load_image(paths[0])
+        except BadRecord as problem:
+            problems.append(f"{paths[0]} ({problem.reason})")
+    if problems:
+        raise TracecapError(
+            f"{len(problems):,} of the {len(found):,} photographs cannot be used: "
+            f"{name_items(problems)}. Copy them again, or take them out of the folder."
+        )
+    return {image: paths[0] for image, paths in found.items()}
+
+
+def _describe(
+    captioner: Captioner, paths: dict[str, Path], asked: list[tuple[str, Loop | None]]
+) -> list[str]:
+    encoded = {image: captioner.regions(paths[image]) for image in dict(asked)}
+    traces = [loop and _as_trace(loop) for _, loop in asked]
+    return [each.text for each in captioner.caption_many([encoded[i] for i, _ in asked], traces)]
+
+
+def _as_trace(loop: Loop) -> list[list[dict[str, float]]]:
+    points = zip(loop.x.tolist(), loop.y.tolist(), loop.t.tolist(), strict=True)
+    return [[{"x": x, "y": y, "t": t / 1000} for x, y, t in points]]
+
+
+def _save(result: Result, path: Path) -> None:
+    try:
+        with path.open("xb") as file:
+            file.write(msgspec.json.Encoder().encode_lines(result.items))
+        log.info(f"The captions are in {path}.")
+    except OSError as error:  # the scores took too long to be lost for this
+        log.warning(f"The scores are shown, but the captions cannot be saved: {error}")

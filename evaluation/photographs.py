@@ -1,0 +1,128 @@
+"""Evaluating any captioner on photographs, with no store's features between them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tracecap.concepts.lexicon import Lexicon
+from tracecap.errors import TracecapError
+from tracecap.evaluation.instances import read_instances
+from tracecap.evaluation.measures.circling import (
+    NO_PAIR,
+    NO_TRACE,
+    Circling,
+    Loop,
+    Trial,
+    trials_of,
+)
+from tracecap.evaluation.measures.measure import CHAIR, Measure
+from tracecap.evaluation.metrics import METRICS, Scores, score
+from tracecap.evaluation.naming import name_items
+from tracecap.evaluation.objects import Objects, chair
+from tracecap.evaluation.results import Result, item_of, summary_of
+
+_BATCH = 8  # photographs, which are held encoded until their captions are made
+
+Describe = Callable[[list[tuple[str, Loop | None]]], list[str]]
+"""A caption for each pair of an image's id and a loop, or None for the whole photograph."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """What is asked of a captioner. It is settled before any model is loaded."""
+
+    images: list[str]
+    references: Mapping[str, list[str]] | None
+    objects: Objects | None
+    trials: dict[str, list[Trial]]
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, found: Sequence[str], references: Mapping[str, list[str]] | None, files: Sequence[Path]
+    ) -> Benchmark:
+        """The images that have references. Without any, those in which the files give a pair."""
+        images, notes = (list(found), []) if references is None else _match(found, references)
+        objects = Objects.of(read_instances(files, set(images)), Lexicon.coco()) if files else None
+        trials = {image: trials_of(objects, image) if objects else [] for image in images}
+        if references is None and not (images := [image for image in images if trials[image]]):
+            raise TracecapError(f"There is nothing to measure, as {NO_PAIR}. Add --references.")
+        return cls(images, references, objects, trials, notes)
+
+    def result(
+        self, describe: Describe, reads_trace: bool, meteor: bool, spice: Path | None
+    ) -> Result:
+        captions, circled = self._caption(describe, reads_trace)
+        wanted = [(self.references or {}).get(image, []) for image in self.images]
+        scores = self._score(captions, meteor, spice)
+        measures = {name: Measure(values) for name, values in scores.per_item.items()}
+        notes, circling = list(self.notes), Circling({}, NO_TRACE)
+        if self.objects and self.references:
+            measures |= chair(self.objects, self.images, list(captions.values()), wanted)
+            notes.append(
+                f"{len(self.objects.pictures):,} of {len(self.images):,} images are annotated. "
+                f"CHAIRi is over {measures[CHAIR[0]].mentions:,} mentions in their captions."
+            )
+        if self.objects:
+            circling = Circling.judge(self.objects, circled) if reads_trace else circling
+            measures |= circling.measures(self.images)
+        items = [
+            item_of(place, image, None, captions.get(image), wanted[place], measures)
+            for place, image in enumerate(self.images)
+        ]
+        circling.add_to(items)
+        return Result(summary_of(scores, measures, self.images, notes + circling.notes()), items)
+
+    def _caption(
+        self, describe: Describe, reads_trace: bool
+    ) -> tuple[dict[str, str], dict[Trial, str]]:
+        """Of each whole photograph, and for each trial."""
+        captions: dict[str, str] = {}
+        circled: dict[Trial, str] = {}
+        shape: dict[str, Any] = {"unit": "photo", "mininterval": 1, "smoothing": 0}
+        with tqdm(desc="Captioning", total=len(self.images), **shape) as bar:
+            for start in range(0, len(self.images), _BATCH):
+                batch = self.images[start : start + _BATCH]
+                whole = batch if self.references else []
+                trials = [trial for image in batch for trial in self.trials[image] if reads_trace]
+                said = describe([*((i, None) for i in whole), *((t.image, t.loop) for t in trials)])
+                captions.update(zip(whole, said[: len(whole)], strict=True))
+                circled.update(zip(trials, said[len(whole) :], strict=True))
+                bar.update(len(batch))
+        return captions, circled
+
+    def _score(self, captions: dict[str, str], meteor: bool, spice: Path | None) -> Scores:
+        if self.references is None:
+            skipped = dict.fromkeys(METRICS, "it needs --references")
+            return Scores(dict.fromkeys(METRICS), skipped, None, [], {})
+        log.info("Scoring.")
+        return score(captions, self.references, meteor=meteor, spice=spice)
+
+
+def _match(
+    found: Sequence[str], references: Mapping[str, list[str]]
+) -> tuple[list[str], list[str]]:
+    """The images that have both a photograph and references, and notes on the rest."""
+    if not (images := [image for image in found if image in references]):
+        raise TracecapError(
+            f"None of the {len(found):,} photographs, such as {found[0]}, has a reference. The ids "
+            f"there look like {next(iter(references))}, and are matched by file name. Check that "
+            "both are of the same split."
+        )
+    left_out = {
+        "photographs have no reference": [image for image in found if image not in references],
+        "images of the references have no photograph": sorted(references.keys() - set(found)),
+    }
+    return images, [
+        f"{len(names):,} {why}, and are left out: {name_items(names)}."
+        for why, names in left_out.items()
+        if names
+    ]
