@@ -1,5 +1,7 @@
 """Drawings as hands make them. A path is (P, 2) shares; a drawing is a list of strokes."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tracecap.model.steering.stretches import find_stretches
@@ -79,7 +81,7 @@ def resting(rng, places, style, lead=False):
     if style == "eased":
         u = np.linspace(0, 1, 50)[:, None]
         ease = 10 * u**3 - 15 * u**4 + 6 * u**5
-        path = np.vstack([a + ease * (b - a) for a, b in zip(places, places[1:], strict=False)])
+        path = np.vstack([a + ease * (b - a) for a, b in pairwise(places)])
     elif style in ("repeats", "jitter"):
         held = [shaken(rng, np.tile(at, (40, 1)), 0.005 * (style == "jitter")) for at in stops]
         path = linked(*places[:lead], *held, *places[len(places) - lead :], step=0.02)
@@ -142,6 +144,33 @@ def scribbles(rng, style, unbroken=False):
     paths = [scribble(rng, box, style) for box in things(rng, 3, (0.15, 0.3), apart=0.12)]
     drawing = [through(*paths)] if unbroken else paths
     return [shaken(rng, path, 0.002) for path in drawing], [bounds(path) for path in paths]
+
+
+def overlapping(rng, unbroken=False):
+    """Two loops whose boxes overlap, by an IoU of up to a third. One may hold the other."""
+    while True:
+        a, b = (things(rng, 1, (0.1, 0.7))[0] for _ in range(2))
+        if 0.02 < iou(a, b) < 0.33:
+            paths = [loop(rng, box, rng.choice([1, 1.1])) for box in (a, b)]
+            return [through(*paths)] if unbroken else paths, [a, b]
+
+
+def outline(rng):
+    """A lumpy loop at an uneven pace, with pauses."""
+    angle = rng.uniform(0, 7) + np.linspace(0, rng.uniform(0.9, 1.15) * 2 * np.pi, 150)
+    radius = 1 + sum(
+        rng.uniform(0, 0.15) * np.cos(k * angle + rng.uniform(0, 7)) for k in (2, 3, 5)
+    )
+    unit = np.c_[np.cos(angle), np.sin(angle)] * radius[:, None] / radius.max()
+    path = within(things(rng, 1, (0.15, 0.8))[0], unit)
+    lasted = 2 ** np.sin(rng.uniform(1, 4) * angle) + 30 * (rng.random(150) < 0.02)
+    return [(path, TICK * lasted.cumsum())], [bounds(path)]
+
+
+def rectangle(rng):
+    """From a corner, slowing at each of the others."""
+    [box] = things(rng, 1, (0.1, 0.7))
+    return [resting(rng, box[[[0, 1], [2, 1], [2, 3], [0, 3], [0, 1]]], "eased")], [box]
 
 
 def places(rng, count):

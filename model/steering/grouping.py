@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracecap.model.steering.gestures import Kind
+from tracecap.model.steering.gestures.gesture import Kind
 
 MAX_STRETCHES = 24
 SAME_THING = 0.45
 """The IoU from which two boxes are about one thing."""
 SAME_PLACE = 0.09
 """How far a tap may be from the middle of a thing that it comes back to."""
-CROWD = 4
-"""So many different open lines, each touching another, are a narrator's."""
+CROWD = 5
+"""So many strokes that are no loops and touch others, half of them lines, are a narrator's."""
+STROKES_A_THING = 22
+"""Narrators spend a dozen strokes on their first two things, and about this many on each other."""
 
 
 @dataclass(frozen=True)
@@ -23,30 +25,41 @@ class Marks:
 
     boxes: np.ndarray
     """(G, 4), each at least as large as is useful."""
+    wholes: np.ndarray
+    """(G, 4): the same, but for a part of an open line, which has the whole line's."""
     kinds: np.ndarray
     """(G,) of `Kind`."""
-    lines: np.ndarray
-    """(G,): the number of the open line that each is a part of, or -1."""
+    on_line: np.ndarray
+    """(G,) bool: its stroke is an open line."""
+    strokes: np.ndarray
+    """(G,): the stroke of each, counted from 0."""
+    segments: np.ndarray
+    """(G,): the segment of each. It is several strokes if it has jumps."""
 
 
 def group(marks: Marks) -> tuple[np.ndarray, np.ndarray]:
     """(G,) the thing of each mark, and (things, 4) their boxes."""
-    firsts = _first_visits(marks)
+    undivided = replace(marks, boxes=marks.wholes)
+    narration = _is_narration(undivided)
+    marks = undivided if narration else marks
+    firsts = _first_visits(marks, _hosts(marks))
     distinct, things = np.unique(firsts, return_inverse=True)
-    boxes, kinds, lines = marks.boxes[distinct], marks.kinds[distinct], marks.lines[distinct]
+    boxes, kinds = marks.boxes[distinct], marks.kinds[distinct]
     groups = np.arange(len(boxes))
-    if _crowded_lines(boxes, lines) >= CROWD:
-        # A narrator's two or three things take a dozen strokes, and twenty more add about one.
-        allowed = 2 + len(np.unique(marks.lines)) // 20
-        loose = (kinds != Kind.LOOP) | _among(boxes, boxes[lines >= 0])
-        groups[loose] = np.flatnonzero(loose)[merged(boxes[loose], allowed)]
+    if narration:
+        # A loop that stands clear of the loose strokes is still a thing of its own.
+        touched = _shared(boxes, marks.boxes[marks.on_line]).any(axis=1)
+        loose = np.flatnonzero((kinds != Kind.LOOP) | touched)
+        allowed = 2 + (marks.strokes.max() + 1) // STROKES_A_THING
+        allowed -= max(len(boxes) - len(loose) - 1, 0)
+        groups[loose] = loose[_merged(boxes[loose], max(allowed, 1))]
     groups = np.unique(groups, return_inverse=True)[1]
-    groups = merged(_around(boxes, groups), MAX_STRETCHES)[groups]
+    groups = _merged(_around(boxes, groups), MAX_STRETCHES)[groups]
     groups = np.unique(groups, return_inverse=True)[1]
     return groups[things], _around(boxes, groups)
 
 
-def merged(boxes: np.ndarray, most: int) -> np.ndarray:
+def _merged(boxes: np.ndarray, most: int) -> np.ndarray:
     """(G,): the first box of each one's group, with at most so many groups.
 
     Ward's method on the boxes' middles, which gives groups of like size.
@@ -63,29 +76,48 @@ def merged(boxes: np.ndarray, most: int) -> np.ndarray:
     return groups
 
 
-def _first_visits(marks: Marks) -> np.ndarray:
+def _hosts(marks: Marks) -> np.ndarray:
+    """(G,): the scribble that each mark is only a fragment of, or else the mark itself.
+
+    A loop, scribble or tap that is a whole stroke is meant, and never a fragment.
+    """
+    areas, hosts = _area(marks.boxes), np.arange(len(marks.boxes))
+    alone = (np.bincount(marks.strokes)[marks.strokes] == 1) & ~marks.on_line
+    shared = _shared(marks.boxes, marks.boxes) / np.minimum(areas[:, None], areas)
+    scribble = marks.kinds == Kind.SCRIBBLE
+    inside = np.where(scribble[:, None], (shared > 0.5) & (areas[:, None] < areas), shared > 0.2)
+    inside &= scribble & ((marks.segments[:, None] == marks.segments) | ~alone)
+    for mark in np.lexsort([-areas, ~scribble]):
+        if inside[mark].any() and not alone[mark]:
+            hosts[mark] = hosts[(inside[mark] * shared[mark]).argmax()]
+    return hosts
+
+
+def _first_visits(marks: Marks, hosts: np.ndarray) -> np.ndarray:
     """(G,): the first mark on the same thing. No later mark changes it."""
-    boxes, firsts = marks.boxes, np.arange(len(marks.boxes))
+    boxes, firsts = marks.boxes, hosts.copy()
     shared, middles = _shared(boxes, boxes), (boxes[:, :2] + boxes[:, 2:]) / 2
     iou = shared / (_area(boxes)[:, None] + _area(boxes) - shared)
-    point = marks.kinds == Kind.POINT
-    near = np.linalg.norm(middles[:, None] - middles, axis=2) < SAME_PLACE
-    same = (iou >= SAME_THING) | (near & (point[:, None] | point) & (iou > SAME_THING / 2))
-    for mark in range(1, len(boxes)):
-        if len(earlier := np.flatnonzero(same[mark, :mark] & (firsts[:mark] == np.arange(mark)))):
+    apart = np.linalg.norm(middles[:, None] - middles, axis=2)
+    point, on_line = marks.kinds == Kind.POINT, marks.on_line
+    vague = point | (marks.kinds == Kind.LINE)
+    same = (iou >= SAME_THING) | ((apart < SAME_PLACE) & (vague[:, None] | vague) & (iou > 0.2))
+    same |= (apart < 2 * SAME_PLACE) & point & on_line & (marks.strokes[:, None] == marks.strokes)
+    things: list[int] = []
+    for mark in np.unique(hosts):
+        if earlier := [thing for thing in things if same[mark, thing]]:
             firsts[mark] = earlier[iou[mark, earlier].argmax()]
-    return firsts
+        else:
+            things.append(mark)
+    return firsts[hosts]
 
 
-def _crowded_lines(boxes: np.ndarray, lines: np.ndarray) -> int:
-    boxes, lines = boxes[lines >= 0], lines[lines >= 0]
-    touch = (_shared(boxes, boxes) > 0) & (lines[:, None] != lines)
-    return len(np.unique(lines[touch.any(axis=1)]))
-
-
-def _among(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Whether one of the others covers much of each box."""
-    return (_shared(boxes, others) > 0.3 * _area(boxes)[:, None]).any(axis=1)
+def _is_narration(marks: Marks) -> bool:
+    touch = (_shared(marks.boxes, marks.boxes) > 0) & (marks.strokes[:, None] != marks.strokes)
+    crowded, on_line = touch.any(axis=1), marks.on_line
+    loose = crowded & (marks.kinds != Kind.LOOP)
+    lines, strokes = (len(np.unique(marks.strokes[each])) for each in (crowded & on_line, loose))
+    return strokes >= CROWD and lines >= CROWD / 2
 
 
 def _around(boxes: np.ndarray, groups: np.ndarray) -> np.ndarray:

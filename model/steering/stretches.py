@@ -6,18 +6,20 @@ Each stroke is read alone, as gestures. Gestures on the same thing then share a 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from tracecap.model.caption import Stretch
-from tracecap.model.steering.gestures import Gesture, Kind, find_gestures, over
+from tracecap.model.steering.gestures.gesture import Gesture, Kind, over
+from tracecap.model.steering.gestures.reading import find_gestures
+from tracecap.model.steering.gestures.strokes import jumps
 from tracecap.model.steering.grouping import Marks, group
-from tracecap.model.steering.strokes import jumps
 
-LEAST_SIDE = {Kind.LOOP: 0.04, Kind.SCRIBBLE: 0.1, Kind.POINT: 0.2, Kind.LINE: 0.2}
+LEAST_SIDE = {Kind.LOOP: 0.04, Kind.SCRIBBLE: 0.12, Kind.POINT: 0.2, Kind.LINE: 0.2}
 """Of a box. The model invents what it cannot make out, but a loop means its own size."""
-LINES_READ = 2
+LINES_DIVIDED = 2
 """So many open lines may pass through several things. Whoever draws more marks one with each."""
 
 # These bound the work. A trace with more gestures is read as ink on a grid of _CELLS × _CELLS.
@@ -60,21 +62,26 @@ def _read(
     xy: np.ndarray, t: np.ndarray, strokes: np.ndarray, frame: np.ndarray
 ) -> tuple[np.ndarray, Marks] | None:
     """(P,) each point's gesture or -1, and the gestures on the picture. None for too many."""
-    labels, found, lines = np.full(len(t), -1), [], 0
+    labels, found, divided = np.full(len(t), -1), [], 0
     stride = -(-len(t) // _MOST_POINTS)
-    for count, points in enumerate(_strokes(xy, t, strokes)):
+    drawn = list(islice(_strokes(xy, t, strokes), _MOST_GESTURES + 1))
+    if len(drawn) > _MOST_GESTURES:
+        return None
+    for count, points in enumerate(drawn):
         gestures, is_line = find_gestures(xy[points[::stride]], t[points[::stride]])
-        if is_line and lines >= LINES_READ:
-            gestures = [over(xy[points], (0, len(points)), Kind.LINE)]
+        whole = over(xy[points], (0, len(points)), Kind.LINE)
+        if is_line and divided >= LINES_DIVIDED:
+            gestures = [whole]
         for gesture in gestures:
             own = points[gesture.start * stride : gesture.stop * stride]
             if len(own) and _is_seen(gesture, xy[own], frame):
                 labels[own] = len(found)
-                found.append((_useful(gesture, frame), gesture.kind, lines if is_line else -1))
-        lines += is_line
-        if max(count, len(found)) > _MOST_GESTURES:
+                boxes = _useful(gesture, frame), _useful(whole if is_line else gesture, frame)
+                found.append((*boxes, gesture.kind, is_line, count, strokes[points[0]]))
+        divided += is_line and len(gestures) > 1
+        if len(found) > _MOST_GESTURES:
             return None
-    return labels, Marks(*(np.array([each[column] for each in found]) for column in range(3)))
+    return labels, Marks(*(np.array([each[column] for each in found]) for column in range(6)))
 
 
 def _strokes(xy: np.ndarray, t: np.ndarray, strokes: np.ndarray) -> Iterator[np.ndarray]:
@@ -90,10 +97,10 @@ def _gridded(xy: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, Marks]:
     inside, labels = _inside(xy, frame), np.full(len(xy), -1)
     cells = (xy[inside] / frame * _CELLS).astype(int).clip(max=_CELLS - 1) @ [1, _CELLS]
     inked, labels[inside] = np.unique(cells, return_inverse=True)
-    count = len(inked)
+    count, own = len(inked), np.arange(len(inked))
     gestures = [over(xy[labels == cell], (0, len(xy)), Kind.LINE) for cell in range(count)]
     boxes = np.array([_useful(gesture, frame) for gesture in gestures])
-    return labels, Marks(boxes, np.full(count, Kind.LINE), np.arange(count))
+    return labels, Marks(boxes, boxes, np.full(count, Kind.LINE), np.ones(count, bool), own, own)
 
 
 def _inside(xy: np.ndarray, frame: np.ndarray) -> np.ndarray:

@@ -12,6 +12,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 TREMOR = 0.025
 """Movement on a smaller scale than this means nothing."""
+DOT = 2 * TREMOR
+"""Whatever is drawn smaller than this is a tap or a rest."""
+CORNER = 35
+"""Degrees. The gentle arc of a sweep turns by less from one leg to the next."""
+
+Span = tuple[int, int]
+"""A stroke's points from the first index up to, but without, the second."""
 
 _LONGEST_SPAN = 256  # points between two vertices, which bounds the depth of `simplified`
 
@@ -42,6 +49,20 @@ class Polyline:
         """(N, 2): the places that lie so far along."""
         known = self.along[self.indices]
         return np.stack([np.interp(distances, known, axis) for axis in self.vertices.T], axis=1)
+
+    def length(self, *spans: Span) -> float:
+        return sum(self.along[stop - 1] - self.along[start] for start, stop in spans)
+
+    def corners(self, span: Span) -> tuple[np.ndarray, np.ndarray]:
+        """The indices and places of a span's two ends, and of the sharp turns between them."""
+        start, stop = span
+        inner = self.indices[slice(*self.indices.searchsorted([start + 1, stop - 1]))]
+        indices = np.concatenate([[start], inner, [stop - 1]])
+        places = self.at(self.along[indices])
+        kept = simplified(places, TREMOR)
+        sharp = np.abs(turns(places[kept])) > CORNER
+        sharp[[0, -1]] = True
+        return indices[kept[sharp]], places[kept[sharp]]
 
 
 def steps(xy: np.ndarray) -> np.ndarray:
@@ -78,15 +99,15 @@ def jumps(xy: np.ndarray, t: np.ndarray) -> np.ndarray:
     Such a step is far longer than those beside it, or both longer and slower to arrive.
     """
     step, lasted = steps(xy), ticks(t)
-    far = step > 4 * _beside(step, 1)
-    late = (lasted > 2.5 * _beside(lasted, 3)) & (step > 2.5 * _beside(step, 3))
+    far = step > np.maximum(4 * _beside(step, 1), 3 * TREMOR)
+    late = (lasted > 4 * _beside(lasted, 3)) & (step > 2.5 * _beside(step, 3))
     # A busy browser drops points from a stroke, which then carries on at its pace and heading.
     bend, speed = np.abs(turns(xy)), step / lasted.clip(min=1e-9)
     pace = speed / _beside(speed, 1).clip(min=1e-9)
     carries_on = (np.maximum(bend[:-1], bend[1:]) < 45) & (pace > 0.5) & (pace < 1.5)
-    lifts = (step > 2 * TREMOR) & (far | late) & ~carries_on
+    lifts = (step > DOT) & (far | late) & ~carries_on
     fenced = np.pad(lifts, 1, constant_values=True)
-    return lifts | ((step > 2 * TREMOR) & fenced[:-2] & fenced[2:])
+    return lifts | ((step > DOT) & fenced[:-2] & fenced[2:])
 
 
 def simplified(xy: np.ndarray, tolerance: float) -> np.ndarray:

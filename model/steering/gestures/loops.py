@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracecap.model.steering.strokes import TREMOR, Polyline, turns
-
-Span = tuple[int, int]
-"""A stroke's points from the first index up to, but without, the second."""
+from tracecap.model.steering.gestures.strokes import TREMOR, Polyline, Span, turns
 
 LEAST_ROUNDNESS = 0.1
 """4π area / perimeter²: 1 for a circle, and 0.1 for an ellipse 25 times as long as wide."""
@@ -45,12 +42,13 @@ def find_loops(line: Polyline) -> list[Span]:
 def is_ring(line: Polyline) -> bool:
     """Whether the whole stroke goes round its own middle, however thin or shaky it is."""
     low, sides = line.vertices.min(axis=0), np.ptp(line.vertices, axis=0)
-    if sides.min() < TREMOR or (np.abs(turns(line.vertices)) > 15).sum() < 3:
+    if sides.min() < TREMOR:
         return False
-    z = (2 * (line.at(np.linspace(0, line.along[-1], 128)) - low) / sides - 1) @ [1, 1j]
+    z = (2 * (line.at(np.linspace(0, line.along[-1], 48)) - low) / sides - 1) @ [1, 1j]
     swept = np.angle(z[1:] * z[:-1].conj(), deg=True)
-    onward = abs(swept.sum()) > max(280, 0.8 * np.abs(swept).sum())
-    return bool(onward and np.abs(z).min() > 0.45)
+    onward = abs(swept.sum()) > max(280, 0.75 * np.abs(swept).sum())
+    rounded = (np.abs(turns(line.vertices)) > 15).sum() >= 3 or sides.min() < sides.max() / 4
+    return bool(onward and rounded and np.abs(z).min() > 0.48)
 
 
 def _candidates(line: Polyline, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -72,7 +70,7 @@ def _candidates(line: Polyline, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarr
     # Travel and zigzags close up by chance: in triangles, and in shapes that turn both ways.
     convex = wound - np.abs(turned) < 90
     drawn = ((bends >= 3) & (roundness > 0.65)) | ((bends >= 4) & convex)
-    drawn &= ruled < 0.25 * (last - first)
+    drawn &= (ruled < 0.25 * (last - first)) & ((sharp < 20) | (roundness < 0.5))
     # A shape that is all of its stroke is meant, if it is closed or has more than three sides.
     whole = (last - first > 0.85 * len(nodes)) & ((bends >= 3) | (gap < _CLOSED / 2))
     good = curled & (roundness > LEAST_ROUNDNESS) & (drawn | whole & (convex | (roundness > 0.3)))

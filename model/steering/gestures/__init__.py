@@ -1,0 +1,1 @@
+"""What one stroke points at. `reading.find_gestures` puts the other files together."""
