@@ -62,7 +62,8 @@ def _read(
     xy: np.ndarray, t: np.ndarray, strokes: np.ndarray, frame: np.ndarray
 ) -> tuple[np.ndarray, Marks] | None:
     """(P,) each point's gesture or -1, and the gestures on the picture. None for too many."""
-    labels, found, divided = np.full(len(t), -1), [], 0
+    labels, divided = np.full(len(t), -1), 0
+    found: list[tuple] = []  # rows of `Marks`
     stride = -(-len(t) // _MOST_POINTS)
     drawn = list(islice(_strokes(xy, t, strokes), _MOST_GESTURES + 1))
     if len(drawn) > _MOST_GESTURES:

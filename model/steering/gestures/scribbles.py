@@ -15,6 +15,7 @@ from tracecap.model.steering.gestures.strokes import (
     Span,
     size,
     steps,
+    turns,
 )
 
 TWICE_ROUND = 2.1
@@ -32,7 +33,8 @@ def find_scribbles(line: Polyline, span: Span) -> list[Span]:
     advance, legs = _advance(places), steps(places)
     usual = np.median(advance)
     long = legs > 1.4 * np.median(legs)
-    travel = np.flatnonzero(advance > np.where(long, usual + TREMOR, 2 * usual + 2 * TREMOR)) + 1
+    crosses = advance > np.where(long, usual + TREMOR, 2 * usual + 2 * TREMOR)
+    travel = np.flatnonzero(crosses | _changes(places)) + 1
     runs = zip(np.split(indices, travel), np.split(places, travel), strict=True)
     return [(int(run[0]), int(run[-1]) + 1) for run, corners in runs if _is_scribble(corners)]
 
@@ -70,13 +72,29 @@ def _advance(corners: np.ndarray, window: int = 6) -> np.ndarray:
     return bands.max(axis=1).clip(min=0)
 
 
+def _changes(corners: np.ndarray) -> np.ndarray:
+    """Whether each leg is an odd one between two even zigzags, which may be close together."""
+    repeats = _repeats(corners)
+    even = np.pad(repeats[:-1] & repeats[1:], 5)  # four legs, by the first of them
+    belongs = np.pad(repeats, (0, 2)) | np.pad(repeats, (2, 0))
+    count = len(belongs)  # travel may run on into a zigzag's first leg, and so take two
+    return (even[:count] | even[1 : count + 1]) & (even[6:-1] | even[7:]) & ~belongs
+
+
 def _is_scribble(corners: np.ndarray) -> bool:
-    """It folds back close to itself, or so often that it is no tour of several things."""
+    """It folds back close to itself, or evenly, or so often that it is no tour of things."""
     if len(corners) < 5 or size(corners) < DOT:
         return False
     folded = steps(corners).sum() / size(corners)
     pitch = np.median(np.hypot(*(corners[2:] - corners[:-2]).T))
-    return bool((folded > 2 and pitch < 0.2) or (folded > 4 and len(corners) > 7))
+    even = _repeats(corners).mean() > 0.7 and np.median(np.abs(turns(corners)[1:-1])) > 90
+    return bool(even or (folded > 2 and pitch < 0.2) or (folded > 4 and len(corners) > 7))
+
+
+def _repeats(corners: np.ndarray) -> np.ndarray:
+    """Whether each leg is like the next but one, as in a zigzag."""
+    legs = np.diff(corners, axis=0)
+    return np.hypot(*(legs[2:] - legs[:-2]).T) < 0.2 * np.hypot(*legs[2:].T)
 
 
 def _continues(line: Polyline, a: Gesture, b: Gesture, drifts: bool) -> bool:
@@ -93,7 +111,7 @@ def _continues(line: Polyline, a: Gesture, b: Gesture, drifts: bool) -> bool:
         spiral = concentric.all() or max(rounds(line, a), rounds(line, b)) > 1.2
         return bool(spiral and not straight and covered > 0.55)
     close = covered > 0 and travel < sides.max() / 2 and size(boxes.reshape(4, 2)) < SWEEP
-    return bool(close or covered > 0.4)
+    return bool(close or covered > 0.4) and not (straight and a.kind == b.kind)
 
 
 def _overlap(a: Gesture, b: Gesture) -> tuple[float, float]:

@@ -100,14 +100,17 @@ def jumps(xy: np.ndarray, t: np.ndarray) -> np.ndarray:
     """
     step, lasted = steps(xy), ticks(t)
     far = step > np.maximum(4 * _beside(step, 1), 3 * TREMOR)
+    far |= step > np.maximum(12 * _beside(step, 3), 3 * DOT)  # taps of one point come between
     late = (lasted > 4 * _beside(lasted, 3)) & (step > 2.5 * _beside(step, 3))
     # A busy browser drops points from a stroke, which then carries on at its pace and heading.
     bend, speed = np.abs(turns(xy)), step / lasted.clip(min=1e-9)
     pace = speed / _beside(speed, 1).clip(min=1e-9)
     carries_on = (np.maximum(bend[:-1], bend[1:]) < 45) & (pace > 0.5) & (pace < 1.5)
     lifts = (step > DOT) & (far | late) & ~carries_on
-    fenced = np.pad(lifts, 1, constant_values=True)
-    return lifts | ((step > DOT) & fenced[:-2] & fenced[2:])
+    # Two or three points far apart, between lifts, are taps.
+    piece = lifts.cumsum()
+    count, long = (np.bincount(piece, ~lifts & each)[piece] for each in (True, step > DOT))
+    return lifts | ((count == long) & (count <= 1 + lifts.any()))
 
 
 def simplified(xy: np.ndarray, tolerance: float) -> np.ndarray:
@@ -159,5 +162,6 @@ def _steadied(xy: np.ndarray, noise: float) -> np.ndarray:
 
 def _beside(values: np.ndarray, count: int) -> np.ndarray:
     """The least of the `count` values before each or of those after it, whichever is greater."""
-    least = sliding_window_view(np.pad(values, count), count).min(axis=1)
+    least = sliding_window_view(np.pad(values, count, constant_values=np.inf), count).min(axis=1)
+    least[[0, -1]] = 0  # nothing comes before the first, or after the last
     return np.maximum(least[: len(values)], least[count + 1 :])

@@ -120,6 +120,18 @@ def test_a_tap_gets_a_square_of_a_useful_size_on_the_picture():
     assert boxes_of([[0.01, 1]]) == [(0, 0.8, 0.2, 1)]
 
 
+def test_taps_in_a_flat_list_need_no_pause_between_them():
+    for drawing, meant in drawings(hands.taps):
+        assert matches(boxes_of(drawing, flat=True, pause=hands.TICK), meant)
+
+
+@pytest.mark.parametrize("corners", [5, 6, 12])
+def test_a_zigzag_may_be_large_and_given_by_its_corners_alone(corners):
+    box = (0.1, 0.1, 0.7, 0.8)
+    path = hands.within(box, np.c_[(-1) ** np.arange(corners), np.linspace(-1, 1, corners)])
+    assert boxes_of([path]) == [box]
+
+
 def test_a_tiny_loop_is_a_tap(rng):
     assert matches(boxes_of([loop(rng, [0.49, 0.49, 0.51, 0.51])]), [(0.4, 0.4, 0.6, 0.6)], 0.9)
 
