@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import threading
+import webbrowser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.errors import TracecapError
@@ -14,27 +18,27 @@ from tracecap.errors import TracecapError
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
-    from tracecap import Captioner
+    from tracecap.studio.loading import Model
 
 
 @click.command()
-@options.run
+@options.run_or_model
 @click.option("--store", type=PATH, help="A store to browse.  [default: the run's]")
+@click.option("--open", "browse", is_flag=True, help="Open the page in a browser.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8642, help="0 picks a free one.")
 @click.option("--host", default="127.0.0.1", help="Any other address lets other machines in.")
 @click.option("--weights", help="The detector's weights, if they have moved since training.")
 @options.decode
 @options.config
-def studio(run: Path, store: Path | None, port: int, host: str, **flags: Any) -> None:
+def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any) -> None:
     """Draw on a photograph in a browser, and read a caption."""
     from tracecap.studio.guards import is_loopback
     from tracecap.studio.server import address_of, listen, serve
 
-    # First, so that a busy port is reported before the model takes its seconds to load.
+    # First, so that a busy port is reported before a run takes its seconds to load.
     with listen(host, port) as listener:
-        from tracecap import load
-
-        app = _app(load(run, weights=flags["weights"], decode=flags["changes"]), store, host)
+        model = _model(**flags)
+        app = _app(model, store, host)
         if not is_loopback(listener.getsockname()[0]):
             click.echo(
                 f"There is no password: whoever can reach {host} can use the studio, and see the "
@@ -42,22 +46,47 @@ def studio(run: Path, store: Path | None, port: int, host: str, **flags: Any) ->
                 err=True,
             )
         click.echo(f"The studio is at {address_of(listener)}  (Ctrl-C stops it)")
+        model.start()
+        if browse:  # some browsers' commands last as long as their window
+            threading.Thread(target=_browse, args=[address_of(listener)], daemon=True).start()
         serve(app, listener)
 
 
-def _app(captioner: Captioner, store: Path | None, host: str) -> ASGIApp:
+def _model(
+    run: Path | None, model: str | None, weights: str | None, changes: dict[str, str]
+) -> Model:
+    from tracecap.api.pretrained import model_files
+    from tracecap.studio.loading import Loading, Model
+
+    run, model = options.choose_model(run, model)
+
+    def load() -> tracecap.Captioner:
+        return tracecap.load(run, model=model, weights=weights, decode=changes)
+
+    return Model(load()) if run else Loading(model_files(model), load)
+
+
+def _app(model: Model, store: Path | None, host: str) -> ASGIApp:
     from tracecap.store.reader import Store
     from tracecap.studio.app import create_app
 
+    folder = store or (model.run and model.run.store)
     try:
-        return create_app(captioner, Store(store or captioner.run.store), host)
+        return create_app(model, Store(folder) if folder else None, host)
     except TracecapError as error:
-        if store:
+        # A project's settings name its store before it is built, and a model can do without.
+        typed = click.get_current_context().get_parameter_source("store")
+        if store and (model.run or typed == ParameterSource.COMMANDLINE):
             raise
-        if not captioner.reads_photographs:
+        if model.run and not model.reads_photographs:
             raise TracecapError(
-                f"{captioner.run.folder} was trained on imported features, so it can caption only "
+                f"{model.run.folder} was trained on imported features, so it can caption only "
                 f"the images of a store. {error}"
             ) from None
-        click.echo(f"Going on without the run's store. {error}", err=True)
-        return create_app(captioner, None, host)
+        click.echo(f"Going on without the store. {error}", err=True)
+        return create_app(model, None, host)
+
+
+def _browse(address: str) -> None:
+    if not webbrowser.open(address):
+        click.echo(f"No browser could be started. Open {address} in one yourself.", err=True)

@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import AsyncIterator, Generator
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from tracecap import Captioner
 from tracecap.errors import TracecapError
-from tracecap.evaluation.palette import SENTENCES
 from tracecap.store.reader import Store
 from tracecap.studio import drawing, pictures
+from tracecap.studio.about import about
 from tracecap.studio.guards import Gate, Refused, read_body
 from tracecap.studio.library import Library
+from tracecap.studio.loading import Model
 from tracecap.studio.replay import replay
 
+if TYPE_CHECKING:  # torch takes seconds to import, and the page is served before that
+    from tracecap import Captioner
 
-def create_app(captioner: Captioner, store: Store | None, host: str = "127.0.0.1") -> ASGIApp:
-    library = Library(store, captioner.run) if store else None
-    held = pictures.Pictures(captioner, library)
+Replies = Generator[dict[str, Any] | None, None, None]
+"""None is a step that has nothing to show."""
+
+
+def create_app(
+    captioner: Captioner | Model, store: Store | None, host: str = "127.0.0.1"
+) -> ASGIApp:
+    model = captioner if isinstance(captioner, Model) else Model(captioner)
+    library = Library(store, model.run) if store else None
+    held = pictures.Pictures(model, library)
+    uploading, working = asyncio.Semaphore(2), asyncio.Lock()  # an upload may be half a gigabyte
     app = FastAPI(openapi_url=None)  # its pages of documentation would load from a CDN
 
     def opened() -> Library:
@@ -34,13 +48,23 @@ def create_app(captioner: Captioner, store: Store | None, host: str = "127.0.0.1
         return library
 
     @app.get("/api/about")
-    def about() -> Response:
-        return _json(_about(captioner, library))
+    def introduce() -> Response:
+        return _json(about(model, library))
+
+    @app.get("/api/model")
+    def progress() -> Response:
+        return _json(model.state)
+
+    @app.post("/api/model")
+    def retry() -> Response:
+        model.start()
+        return _json(model.state)
 
     @app.post("/api/picture")
     async def upload(request: Request) -> Response:
-        body = await read_body(request, pictures.MAX_BYTES, pictures.TOO_LARGE)
-        return _json({"picture": await run_in_threadpool(held.add, body)})
+        async with uploading:
+            body = await read_body(request, pictures.MAX_BYTES, pictures.TOO_LARGE)
+            return _json({"picture": await run_in_threadpool(held.add, body)})
 
     @app.get("/api/picture")
     def photograph(picture: str, thumbnail: bool = False) -> Response:
@@ -54,10 +78,23 @@ def create_app(captioner: Captioner, store: Store | None, host: str = "127.0.0.1
     async def caption(request: Request) -> Response:
         def answer(body: bytes) -> Response:
             drawn = drawing.parse_drawing(body)
-            return _json(drawing.describe(captioner, held.regions(drawn.picture), drawn))
+            *_, whole = drawing.describe(model.captioner, held.regions(drawn.picture), drawn)
+            return _json(whole)
 
         body = await read_body(request, drawing.MAX_BYTES, drawing.TOO_LONG)
         return await run_in_threadpool(answer, body)
+
+    @app.post("/api/caption/stream")
+    async def stream(request: Request) -> Response:
+        def replies(body: bytes) -> Replies:
+            drawn, ready = drawing.parse_drawing(body), model.captioner
+            encoded = held.regions(drawn.picture)
+            yield None  # after those seconds, a newer drawing may have taken this one's place
+            yield from drawing.describe(ready, encoded, drawn)
+
+        body = await read_body(request, drawing.MAX_BYTES, drawing.TOO_LONG)
+        lines = _lines(replies(body), request, working)
+        return StreamingResponse(lines, media_type="application/x-ndjson")
 
     @app.get("/api/images")
     def images(search: str = "", split: str = "", start: Annotated[int, Query(ge=0)] = 0) -> Any:
@@ -65,7 +102,7 @@ def create_app(captioner: Captioner, store: Store | None, host: str = "127.0.0.1
 
     @app.get("/api/narrative")
     def narrative(image: str, annotator: int | None = None) -> Response:
-        return _json(replay(opened(), captioner, image, annotator))
+        return _json(replay(opened(), model.run, image, annotator))
 
     for expected in (TracecapError, OSError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(expected, _explain)
@@ -73,19 +110,26 @@ def create_app(captioner: Captioner, store: Store | None, host: str = "127.0.0.1
     return Gate(app, host)
 
 
-def _about(captioner: Captioner, library: Library | None) -> dict[str, Any]:
-    return {
-        "run": captioner.run.folder.absolute().name,
-        "preset": captioner.run.record.preset,
-        "tau": captioner.tau,
-        "readsTrace": captioner.reads_trace,
-        "needsTrace": captioner.needs_trace,
-        "grid": captioner.grid,
-        "noUploads": None if captioner.reads_photographs else pictures.IMPORTED,
-        "upload": {"bytes": pictures.MAX_BYTES, "tooLarge": pictures.TOO_LARGE},
-        "splits": library.splits if library else None,
-        "colours": SENTENCES,
-    }
+async def _lines(replies: Replies, request: Request, working: asyncio.Lock) -> AsyncIterator[bytes]:
+    """A line for each reply, then one that says how it ended.
+
+    Requests take turns, a step at a time, so that none works on after the page has dropped it.
+    """
+    end: dict[str, Any] = {"done": True}
+    with closing(replies):
+        try:
+            while True:
+                async with working:
+                    if await request.is_disconnected():
+                        return
+                    reply = await run_in_threadpool(lambda: next(replies, end))
+                if reply is end:
+                    break
+                if reply:
+                    yield msgspec.json.encode(reply) + b"\n"
+        except (TracecapError, OSError) as error:
+            end = {"error": str(error), "status": _status(error)}
+    yield msgspec.json.encode(end) + b"\n"
 
 
 def _json(value: object, status: int = 200) -> Response:
@@ -96,8 +140,10 @@ def _explain(request: Request, error: Exception) -> Response:
     message = str(error)
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
-    return _json({"error": message}, 500 if isinstance(error, OSError) else _status(error))
+    return _json({"error": message}, _status(error))
 
 
 def _status(error: Exception) -> int:
-    return error.status if isinstance(error, Refused) else 400
+    if isinstance(error, Refused):
+        return error.status
+    return 500 if isinstance(error, OSError) else 400

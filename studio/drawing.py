@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
 from itertools import pairwise
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
-import numpy as np
 from msgspec import Meta
 
-from tracecap import Caption, Captioner, Regions
+from tracecap import Caption, Regions
 from tracecap.errors import TracecapError
-from tracecap.evaluation.stretches import stretches
 from tracecap.model.vocabulary import detokenize
 from tracecap.store.tau import milliseconds
 from tracecap.studio.colouring import point_sentences
 from tracecap.studio.guards import Refused
+
+if TYPE_CHECKING:
+    from tracecap import Captioner
 
 MAX_BYTES = 2 << 20
 MAX_POINTS = 20_000
@@ -67,12 +70,20 @@ def paced(strokes: list[list[Point]], tau_ms: int, run_tau_ms: int) -> Traces:
     return [[{"x": p.x, "y": p.y, "t": seconds(p)} for p in stroke] for stroke in strokes if stroke]
 
 
-def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> dict[str, Any]:
-    """All that the page shows of a caption. The model reads the very trace that can be saved."""
-    tau_ms = milliseconds(captioner.tau if drawing.tau is None else drawing.tau)
-    traces = paced(drawing.traces, tau_ms, milliseconds(captioner.tau))
-    windows = _point_windows(captioner, traces)
-    caption = captioner.caption(regions, traces if windows else None)
+def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterator[dict[str, Any]]:
+    """All that the page shows of a caption, again each time that it grows.
+
+    The model reads the very trace that can be saved.
+    """
+    tau = drawing.tau if captioner.run and drawing.tau is not None else captioner.tau
+    traces = paced(drawing.traces, milliseconds(tau), milliseconds(captioner.tau))
+    followed = _is_followed(captioner, traces)
+    with closing(captioner.stream(regions, traces if followed else None)) as captions:
+        for caption in captions:
+            yield _reply(caption, traces, followed, captioner.tau)
+
+
+def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> dict[str, Any]:
     spelt = spellings([word.text for word in caption.words])
     words = [
         {
@@ -85,10 +96,11 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> dict[s
     ]
     return {
         "words": words,
-        "sentences": windows and point_sentences(windows, stretches(caption, _count(windows))),
+        "boxes": caption.boxes.astype(float).round(4).tolist(),
+        "sentences": point_sentences(caption, traces, milliseconds(tau)) if followed else [],
         "record": {
             "caption": caption.text,
-            "timed_caption": _timed(caption, spelt, captioner.tau) if windows else [],
+            "timed_caption": _timed(caption, spelt, tau) if followed else [],
             "traces": traces,
             "voice_recording": "",
         },
@@ -101,24 +113,20 @@ def spellings(tokens: list[str]) -> list[str]:
     return [detokenize(tokens[:1]), *later] if tokens else []
 
 
-def _point_windows(captioner: Captioner, traces: Traces) -> list[np.ndarray]:
-    """The window of each point. Checked here, so that a refusal speaks of the page, not flags."""
+def _is_followed(captioner: Captioner, traces: Traces) -> bool:
+    """Whether the trace steers the caption. A refusal here speaks of the page, and not of flags."""
     if not (traces and captioner.reads_trace):
         if captioner.needs_trace:
             raise TracecapError("This run follows a trace. Draw on the picture first.")
-        return []
-    tau_ms, most = milliseconds(captioner.tau), captioner.config.data.max_windows
-    strokes = [np.array([round(1000 * p["t"]) // tau_ms for p in stroke]) for stroke in traces]
-    if (count := _count(strokes)) > most:
+        return False
+    last = max(round(1000 * point["t"]) for stroke in traces for point in stroke)
+    count = 1 + last // milliseconds(captioner.tau)
+    if captioner.config and count > (most := captioner.config.data.max_windows):
         raise TracecapError(
             f"The drawing makes {count:,} windows, and this run reads up to {most:,}. "
             "Undo a stroke, or raise τ."
         )
-    return strokes
-
-
-def _count(strokes: list[np.ndarray]) -> int:
-    return 1 + max(int(windows.max()) for windows in strokes)
+    return True
 
 
 def _timed(caption: Caption, spelt: list[str], tau: float) -> list[dict[str, Any]]:

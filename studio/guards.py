@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -87,9 +88,9 @@ async def read_body(request: Request, limit: int, too_large: str) -> bytes:
     """Counted as it arrives, since a chunked upload states no length."""
     if int(request.headers.get("content-length", 0)) > limit:
         raise Refused(413, too_large)
-    body = bytearray()
+    body = io.BytesIO()  # unlike a bytearray, it gives up its bytes without a copy
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
+        body.write(chunk)
+        if body.tell() > limit:
             raise Refused(413, too_large)
-    return bytes(body)
+    return body.getvalue()

@@ -6,22 +6,23 @@ import os
 import threading
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracecap import Regions
-from tracecap.api.report import photographs_by_id
 from tracecap.errors import TracecapError
-from tracecap.model.matching import features_for
-from tracecap.model.run import Run
 from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.image_ids import image_id
+from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store
 from tracecap.store.tables import Row
 from tracecap.studio.guards import Refused
+
+if TYPE_CHECKING:
+    from tracecap.model.run import Run
 
 PAGE = 12
 _SKETCHED = 12  # boxes, in the tile of an image that has no photograph
@@ -30,14 +31,9 @@ _SKETCHED = 12  # boxes, in the tile of an image that has no photograph
 class Library:
     """Its tables stay in Arrow, so that a store of any size opens at once."""
 
-    def __init__(self, store: Store, run: Run) -> None:
+    def __init__(self, store: Store, run: Run | None) -> None:
         self.store = store
-        self.mismatch: str | None = None
-        """Why the store's features do not suit the run. They can still be looked at."""
-        try:
-            self.features = features_for(run, store)
-        except TracecapError as error:
-            self.features, self.mismatch = store.features(), str(error)
+        self.features, self.mismatch = _features(store, run)
         index = store.index(self.features, "image_id", "source", *Location._fields)
         self._catalog = store.catalog() if store.manifest.find("catalog") else None
         self._images = _with_splits(index, self._catalog)
@@ -63,7 +59,7 @@ class Library:
         return self._photograph(self._row(image))
 
     def regions(self, image: str) -> Regions | None:
-        """As the trainer read them. None if they do not suit the run."""
+        """As the trainer read them. None if they do not suit the model."""
         where = Location.of(self._row(image))
         if self.mismatch:
             return None
@@ -100,7 +96,21 @@ class Library:
     @cached_property
     def _by_id(self) -> dict[str, Path]:
         """For imported features, and for a project that has moved."""
+        from tracecap.api.report import photographs_by_id  # with torch
+
         return photographs_by_id(self._folders)
+
+
+def _features(store: Store, run: Run | None) -> tuple[FeatureSet, str | None]:
+    """The features to show, and why the model cannot read them, if it cannot."""
+    if run is None:
+        return store.features(), "The store has no photograph of it for the model to look at."
+    from tracecap.model.matching import features_for  # with torch
+
+    try:
+        return features_for(run, store), None
+    except TracecapError as error:
+        return store.features(), str(error)
 
 
 def _of_image(table: pa.Table, image: str) -> pa.Table:

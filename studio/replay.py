@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tracecap import Captioner
 from tracecap.store.inspection import Inspection, inspect
-from tracecap.store.tau import milliseconds
 from tracecap.studio.guards import Refused
 from tracecap.studio.library import Library
 
+if TYPE_CHECKING:
+    from tracecap.model.run import Run
 
-def replay(
-    library: Library, captioner: Captioner, image: str, annotator: int | None
-) -> dict[str, Any]:
+
+def replay(library: Library, run: Run | None, image: str, annotator: int | None) -> dict[str, Any]:
     """With the windows of the run's τ, if the store has them."""
     if not (annotators := library.annotators(image)):
         raise Refused(404, "The store has no narrative of this image.")
     store, features = library.store, library.features
-    has_tau = store.manifest.find("windows", tau_ms=milliseconds(captioner.tau))
-    found = inspect(store, image, annotator, captioner.tau if has_tau else None, features.name)
+    tau_ms = run.record.tau_ms if run else None
+    tau = tau_ms / 1000 if tau_ms and store.manifest.find("windows", tau_ms=tau_ms) else None
+    found = inspect(store, image, annotator, tau, features.name)
     row = found.row
     return {
         "annotator": row["annotator_id"],

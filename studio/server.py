@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import errno
+import os
+import signal
 import socket
-from contextlib import suppress
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -38,6 +40,17 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Ctrl-C is the ordinary way to stop, and the studio has nothing to save.
+
+        An orderly exit would wait for a download, or abort in a thread that is inside torch.
+        """
+        if sig == signal.SIGINT:
+            os._exit(0)
+        super().handle_exit(sig, frame)
+
+
 def server_of(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
@@ -47,9 +60,12 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
         proxy_headers=False,
         timeout_graceful_shutdown=2,
     )
-    return uvicorn.Server(config)
+    return _Server(config)
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
-    with suppress(KeyboardInterrupt):  # the ordinary way to stop it
-        server_of(app).run([listener])
+    server = server_of(app)
+    try:
+        server.run([listener])
+    except KeyboardInterrupt:  # before uvicorn took over the signal
+        server.handle_exit(signal.SIGINT, None)

@@ -10,10 +10,18 @@ from pathlib import Path
 import made
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
+from tracecap.evaluation.palette import SENTENCES
+
 MIDDLES = (made.CORNERS[:, :2] + made.CORNERS[:, 2:]) / 2
+THINGS = [made.THINGS[thing] for thing in made.things_in(61)]  # an image that training never saw
+
+
+def loop(corner, steps=4):
+    angles = math.tau * np.arange(steps + 1) / steps
+    return MIDDLES[corner] + 0.1 * np.column_stack([np.cos(angles), np.sin(angles)])
 
 
 class Studio:
@@ -48,11 +56,12 @@ class Studio:
 
     def circle(self, corner, tool="mouse", pause=0.1, seconds=1.1):
         """From the right of the corner's middle, once round."""
-        frame, steps = self["#frame"].bounding_box(), 4
+        self.stroke(loop(corner), tool, pause, seconds)
+
+    def stroke(self, points, tool="mouse", pause=0.1, seconds=1.1):
+        frame, steps = self["#frame"].bounding_box(), len(points) - 1
         self.clock += pause
-        for step in range(steps + 1):
-            angle = math.tau * step / steps
-            x, y = MIDDLES[corner] + 0.1 * np.array([math.cos(angle), math.sin(angle)])
+        for step, (x, y) in enumerate(points):
             place = {"x": frame["x"] + x * frame["width"], "y": frame["y"] + y * frame["height"]}
             self._send(tool, (step > 0) + (step == steps), place, step * seconds / steps)
         self.clock += seconds
@@ -98,6 +107,39 @@ class Studio:
         x, y = (box["x"] - frame["x"]) / frame["width"], (box["y"] - frame["y"]) / frame["height"]
         corners = [x, y, x + box["width"] / frame["width"], y + box["height"] / frame["height"]]
         return pytest.approx(corners, abs=0.01)
+
+    def refuse(self, route):
+        """The next request to a route finds no server."""
+        self.page.route(f"**/api/{route}*", lambda asked: asked.abort("connectionrefused"), times=1)
+
+    def sentences(self):
+        self.caption()
+        return self["#caption .sentence"].all_text_contents()
+
+    def strokes(self):
+        self.caption()
+        return self["#ink .casing"].count()
+
+    def colours(self):
+        """The sentence whose colour each piece of the ink has, or -1."""
+        self.caption()
+        painted = "(paths) => paths.map((path) => getComputedStyle(path).stroke)"
+        known = [ImageColor.getrgb(colour) for colour in SENTENCES]
+        found = map(ImageColor.getrgb, self["#ink path:not(.casing)"].evaluate_all(painted))
+        return [known.index(colour) if colour in known else -1 for colour in found]
+
+    def edges(self, selector):
+        box = self[selector].bounding_box()
+        return box["x"], box["y"], box["x"] + box["width"], box["y"] + box["height"]
+
+    def holds(self, outer, inner):
+        """Whether `inner` is wholly within `outer`, to a pixel."""
+        margins = np.subtract(self.edges(inner), self.edges(outer)) * (1, 1, -1, -1)
+        return margins.min() >= -1
+
+    def reload(self):
+        self.page.reload()
+        expect(self["#frame"]).to_be_visible()
 
     def pixels(self):
         return np.asarray(Image.open(io.BytesIO(self["#frame"].screenshot())).convert("RGB"), int)

@@ -25,3 +25,9 @@ export function placed(element, [x1, y1, x2, y2]) {
   }
   return element;
 }
+
+/** Hand shares of the picture to the style sheet, which can keep a label inside it. */
+export function withShares(element, shares) {
+  for (const [name, share] of Object.entries(shares)) element.style.setProperty(`--${name}`, share);
+  return element;
+}

@@ -1,8 +1,7 @@
 // The store's images, a page at a time.
 
 import { $, html } from "./dom.js";
-import { complain } from "./messages.js";
-import { storedKey } from "./picture.js";
+import { fail } from "./messages.js";
 import { about, get, turns, url } from "./server.js";
 import { sketchOf } from "./stage.js";
 
@@ -14,7 +13,8 @@ let chosen = null;
 /** Resolves to the first page's images. */
 export function startGallery(onPick) {
   let resting = null;
-  $("gallery").hidden = false;
+  $("gallery").hidden = $("browsing").hidden = $("tiles").hidden = false;
+  $("gallery-heading").textContent = "Store";
   $("split").hidden = about.splits.length < 2;
   $("split").append(...about.splits.map((split) => html("option", { value: split }, split)));
   $("split").onchange = () => turnTo(0, onPick);
@@ -22,22 +22,29 @@ export function startGallery(onPick) {
     clearTimeout(resting);
     resting = setTimeout(() => turnTo(0, onPick), TYPING_REST);
   };
+  $("search").onkeydown = async (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    clearTimeout(resting);
+    const [first] = await turnTo(0, onPick); // the tiles may still be those of the last letter
+    if (first) onPick(first);
+  };
   return turnTo(0, onPick);
 }
 
-export function markChosen(key) {
+export function markChosen(key = chosen) {
   chosen = key;
-  for (const tile of $("tiles").children) tile.ariaCurrent = tile.value === key;
+  for (const tile of document.querySelectorAll(".tile")) tile.ariaCurrent = tile.value === key;
 }
 
 async function turnTo(start, onPick) {
   const current = nextTurn();
   try {
-    const { total, size, images } = await get("images", {
+    const { total, size, ...page } = await get("images", {
       search: $("search").value,
       split: $("split").value,
       start,
     });
+    const images = page.images.map(entryOf);
     if (!current()) return images;
     const [first, last, all] = [start + 1, start + images.length, total].map((n) =>
       n.toLocaleString("en"),
@@ -52,26 +59,25 @@ async function turnTo(start, onPick) {
       disabled: start + size >= total,
       onclick: () => turnTo(start + size, onPick),
     });
-    markChosen(chosen);
+    markChosen();
     return images;
   } catch (error) {
-    if (current()) complain(error.message);
+    if (current()) fail(error, () => turnTo(start, onPick));
     return [];
   }
 }
 
-function tileOf(image, onPick) {
-  const key = storedKey(image.id);
+function entryOf({ id, split, sketch }) {
+  const name = split ? `${id} · ${split}` : id;
+  return { key: `store:${id}`, id, name, title: id, stored: true, sketch };
+}
+
+export function tileOf(entry, onPick) {
+  const { key, title, sketch } = entry;
   const src = url("picture", { picture: key, thumbnail: true });
-  const face = image.sketch
-    ? sketchOf(image.sketch)
-    : html("img", { src, alt: "", draggable: false });
-  const tile = html(
-    "button",
-    { class: "tile", value: key, title: image.id },
-    face,
-    html("span", {}, image.id),
-  );
-  tile.onclick = () => onPick(image);
+  const face = sketch ? sketchOf(sketch) : html("img", { src, alt: "", draggable: false });
+  face.onerror = () => face.replaceWith(sketchOf([]));
+  const tile = html("button", { class: "tile", value: key, title }, face, html("span", {}, title));
+  tile.onclick = () => onPick(entry);
   return tile;
 }

@@ -1,14 +1,24 @@
 // A trace over the picture, in the colours of its sentences.
 
 import { coloured } from "./colours.js";
-import { $, html, placed, svg } from "./dom.js";
+import { $, html, svg, withShares } from "./dom.js";
+
+/** The sentence of a point that has none. One that is still to be described has `undefined`. */
+export const TRAVEL = -1;
 
 /** `lines` are lists of { x, y, sentence }. `extras` go over the picture too. */
 export function drawInk(lines, ...extras) {
-  const pieces = lines.flatMap(bySentence);
+  const pieces = lines.map(bySentence);
+  const travels = (piece) => piece.at(-1).sentence === TRAVEL;
+  const casing = (line) => line.filter((piece) => !travels(piece)).map(pathOf);
+  const inked = (piece) =>
+    coloured(
+      svg("path", { class: travels(piece) ? "travel" : "", d: pathOf(piece) }),
+      piece.at(-1).sentence,
+    );
   $("ink").replaceChildren(
-    ...lines.map((line) => svg("path", { class: "casing", d: pathOf(line) })),
-    ...pieces.map((piece) => coloured(svg("path", { d: pathOf(piece) }), piece.at(-1).sentence)),
+    ...pieces.map((line) => svg("path", { class: "casing", d: casing(line).join("") })),
+    ...pieces.flat().map(inked),
   );
   const starts = new Map();
   for (const point of lines.flat()) {
@@ -34,6 +44,6 @@ function pathOf(points) {
 }
 
 function numberAt({ x, y, sentence }) {
-  const inside = [x, y].map((share) => Math.min(Math.max(share, 0.025), 0.975));
-  return coloured(placed(html("span", { class: "number" }, sentence + 1), inside), sentence);
+  const number = html("span", { class: "number" }, sentence + 1);
+  return coloured(withShares(number, { x, y }), sentence);
 }

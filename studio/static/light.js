@@ -1,23 +1,28 @@
 // Lighting up where a word looks: a box among a detector's regions, or a heat map over a grid.
 
 import { coloured } from "./colours.js";
-import { $, html, placed } from "./dom.js";
+import { $, html, placed, withShares } from "./dom.js";
 import { heatMap } from "./heat.js";
 
 const RUNNERS_UP = 3;
 
-/** `word` is { text, sentence, weights }, with a weight for each box; or null, for no light. */
-export function light(word, boxes, grid) {
+/** `word` is { text, sentence, weights }, with a weight for each box; or null, for no light.
+ *  The label is by default the word, and its heaviest box's share. */
+export function light(word, boxes, grid, label) {
   if (!word?.weights?.some(Boolean)) return $("light").replaceChildren();
   if (grid) return $("light").replaceChildren(heatMap(word.weights));
   const [best, ...others] = ranked(word.weights, boxes);
   const close = others
     .filter((n) => word.weights[n] >= word.weights[best] / 3)
     .slice(0, RUNNERS_UP);
-  const text = `${bare(word)} · ${Math.round(100 * word.weights[best])}%`;
-  const box = html("div", { class: "box best" }, html("span", {}, text));
-  box.classList.toggle("far-right", boxes[best][0] > 0.6); // so that its label stays in the picture
-  box.classList.toggle("at-top", boxes[best][1] < 0.14);
+  const text = label ?? `${bare(word)} · ${Math.round(100 * word.weights[best])}%`;
+  const [x1, y1, x2] = boxes[best];
+  const middle = Math.min(Math.max((x1 + x2) / 2, 0), 1);
+  const box = withShares(html("div", { class: "box best" }, html("span", {}, text)), {
+    x1,
+    y1,
+    middle,
+  });
   $("light").replaceChildren(
     coloured(placed(box, boxes[best]), word.sentence),
     ...close.map((n) => placed(html("div", { class: "box next" }), boxes[n])),

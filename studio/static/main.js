@@ -4,11 +4,15 @@ import { $ } from "./dom.js";
 import * as draw from "./draw.js";
 import { onPhotograph } from "./files.js";
 import { markChosen, startGallery } from "./gallery.js";
-import { complain, dismiss, during } from "./messages.js";
-import { Picture, storedKey } from "./picture.js";
+import { recall, remember } from "./memory.js";
+import { dismiss, during, fail } from "./messages.js";
+import { modelReady } from "./model.js";
+import { Picture } from "./picture.js";
 import * as replay from "./replay.js";
 import { about, turns } from "./server.js";
+import { samples, shelve, showShelf } from "./shelf.js";
 import { showPicture } from "./stage.js";
+import { showVocabulary } from "./vocabulary.js";
 
 const VIEWS = { draw, replay };
 
@@ -30,33 +34,47 @@ function switchTo(name) {
 async function open(name, opening) {
   const current = nextTurn();
   try {
-    const opened = await during("Reading the photograph…", opening);
+    const opened = await during("Reading the photograph…", opening());
     if (!current()) return;
     showPicture((picture = opened));
+    remember("open", picture.entry);
     markChosen(picture.key);
-    switchTo(picture.file ? "draw" : view);
-    $("stage").scrollIntoView({ block: "nearest" });
+    switchTo(picture.stored ? view : "draw");
+    $("easel").scrollIntoView({ block: "nearest" });
   } catch (error) {
-    if (current()) complain(`${name} was not opened. ${error.message}`);
+    if (current()) fail(error, () => open(name, opening), `${name} was not opened. `);
   }
 }
 
-/** Picking the open picture again keeps its drawing. */
-const openStored = (image) =>
-  open(image.id, picture?.key === storedKey(image.id) ? picture : Picture.stored(image));
+const pick = (entry) =>
+  open(entry.title, () => (picture?.key === entry.key ? picture : Picture.open(entry)));
 
-$("run").textContent = `${about.run} · ${about.preset}`;
+async function upload(file) {
+  const uploaded = await Picture.upload(file);
+  shelve(uploaded.entry);
+  showShelf(pick);
+  return uploaded;
+}
+
+$("run").textContent = [about.run, about.preset].filter(Boolean).join(" · ");
 $("notice").textContent = about.noUploads;
 $("notice").hidden = !about.noUploads;
 $("open").disabled = $("welcome").hidden = Boolean(about.noUploads);
 $("views").hidden = !about.splits;
 if (!about.readsTrace) $("to-draw").textContent = "Caption";
 for (const each in VIEWS) $(`to-${each}`).onclick = () => switchTo(each);
-onPhotograph((file) => open(file.name, Picture.upload(file)));
+onPhotograph((file) => open(file.name, () => upload(file)));
+showVocabulary();
+showShelf(pick);
 switchTo(view);
+modelReady();
 
-if (about.splits) {
-  const untouched = nextTurn();
-  const [first] = await startGallery(openStored);
-  if (first && untouched()) openStored(first);
+const untouched = nextTurn();
+const [first] = about.splits ? await startGallery(pick) : samples;
+const last = recall("open");
+if (untouched()) {
+  // A studio that has been started again no longer holds the last upload.
+  const again = last && (await Picture.open(last).catch(() => null));
+  if (untouched() && (again || first))
+    open((again ?? first).title, () => again ?? Picture.open(first));
 }

@@ -2,9 +2,21 @@
 
 import { $ } from "./dom.js";
 
-export function complain(message) {
+export function complain(message, retry, label = "Retry") {
   $("problem").hidden = !message;
   $("problem-text").textContent = message;
+  $("retry").textContent = label;
+  $("retry").onclick = () => {
+    dismiss();
+    retry();
+  };
+}
+
+/** Say what went wrong, and offer what may mend it. */
+export function fail(error, retry, preface = "") {
+  const message = preface + error.message;
+  if (error.badFile) complain(message, () => $("file").click(), "Choose a file");
+  else complain(message, retry);
 }
 
 export const dismiss = () => complain("");

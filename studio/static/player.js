@@ -7,12 +7,14 @@ export class Player {
   length = 0;
   #frame = null;
 
-  constructor(onTime) {
-    this.onTime = onTime;
+  /** `onMove` is called when a person sets it going, or drags it. */
+  constructor(onTime, onMove) {
+    Object.assign(this, { onTime, onMove });
     $("play").onclick = () => (this.#frame ? this.#pause() : this.#play());
     $("time").oninput = () => {
       this.#pause();
       this.#seek($("time").valueAsNumber);
+      onMove();
     };
   }
 
@@ -33,6 +35,7 @@ export class Player {
     };
     this.#label("Pause");
     step();
+    this.onMove();
   }
 
   #pause() {

@@ -3,7 +3,9 @@
 import { coloured } from "./colours.js";
 import { $, html, placed } from "./dom.js";
 import { drawInk } from "./ink.js";
+import { NUMBER, REGIONS, showLegend } from "./legend.js";
 import { bare, light } from "./light.js";
+import { fail } from "./messages.js";
 import { Player } from "./player.js";
 import { get, turns } from "./server.js";
 import { showBoxes } from "./stage.js";
@@ -11,21 +13,23 @@ import { Words } from "./words.js";
 
 const JUMP = 0.15; // of the picture. A store joins a trace's strokes, and this parts them again.
 const CROWDED = 120; // windows
+const NO_NARRATIVE = 404;
 
 let picture = null;
 let narrative = null;
 let lit;
 
 const nextTurn = turns();
-const player = new Player(showMoment);
+const player = new Player(showMoment, () => words.release());
 const words = new Words($("narrative"), () => showMoment(player.time));
 $("annotator").onchange = () => load({ annotator: $("annotator").value });
+$("frame").addEventListener("pointerdown", () => narrative && words.release());
 
 export function enter(shown) {
   picture = shown;
   $("annotator").hidden = true;
   show(null, "");
-  if (picture && !picture.file) load({});
+  if (picture?.stored) load({});
   else
     $("replay-hint").textContent =
       "Pick one of the store's images to see what the trainer is given.";
@@ -47,7 +51,9 @@ async function load(which) {
     Object.assign($("annotator"), { value: found.annotator, hidden: false });
     show(found, hintFor(found));
   } catch (error) {
-    if (current()) show(null, error.message);
+    if (!current()) return;
+    show(null, error.message);
+    if (error.status !== NO_NARRATIVE) fail(error, () => load(which));
   }
 }
 
@@ -62,6 +68,8 @@ function show(found, hint) {
   $("replay-hint").textContent = hint;
   $("legend").hidden = !found;
   $("window-row").hidden = !traced;
+  $("target-key").className = `key ${found?.grid ? "heat" : "target"}`;
+  showLegend($("replay-legend"), found ? marks(found, traced) : []);
   $("replay-tools").classList.toggle("unused", Boolean(found) && !traced);
   words.show(found?.words ?? [], { numbered: traced });
   words.spans.forEach((span, n) => {
@@ -77,6 +85,16 @@ function show(found, hint) {
   });
   $("windows").replaceChildren(...blocks);
   $("windows").classList.toggle("crowded", blocks.length > CROWDED);
+}
+
+function marks({ grid }, traced) {
+  return [
+    traced && ["stroke", "Colour", "The sentence that was being spoken."],
+    traced && NUMBER,
+    traced && ["travel", "Dotted line", "Nothing was being spoken."],
+    !grid && ["next", "Thin boxes", "At least a third of the lit target."],
+    !picture.image && REGIONS,
+  ];
 }
 
 function showMoment(time) {

@@ -20,6 +20,10 @@ export class Words {
     return this.#passing ?? this.#pinned;
   }
 
+  get pinned() {
+    return this.#pinned !== null;
+  }
+
   /** `words` are { text, sentence }. A text starts with the space before it, if it has one. */
   show(words, { numbered = false } = {}) {
     this.spans = words.map((word, n) => this.#span(word, n));

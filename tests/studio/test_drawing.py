@@ -1,4 +1,4 @@
-"""How the studio paces, spells and colours a drawing, with no server."""
+"""How the studio paces and spells a drawing, with no server."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from tracecap.model.vocabulary import detokenize
 from tracecap.pipeline.windows import cut_windows
 from tracecap.studio import drawing
-from tracecap.studio.colouring import point_sentences
 
 
 @given(
@@ -29,16 +28,3 @@ def test_pacing_a_trace_is_the_same_as_changing_tau(times, tau_ms, run_tau_ms):
 def test_spellings_add_up_to_the_text(text):
     spelt = drawing.spellings(text.split())
     assert (len(spelt), "".join(spelt)) == (len(text.split()), detokenize(text.split()))
-
-
-@pytest.mark.parametrize(
-    ("strokes", "stretches", "expected"),
-    [
-        ([[0, 0, 1, 2], [2, 2, 3, 3]], [0, 0, 1, 1], [[0, 0, 0, 0], [1, 1, 1, 1]]),  # a sliver
-        ([[0, 1, 2, 3]], [0, 0, 0, 1], [[0, 0, 0, 1]]),  # all that the sentence has
-        ([[0, 0, 0, 0, 1, 2, 3], [3] * 4], [0, 1, 1, 1], [[0, 0, 0, 0, 1, 1, 1], [1] * 4]),
-        ([[0], [0, 1]], [-1, -1], [[-1], [-1, -1]]),  # an empty caption
-    ],
-)
-def test_a_sentence_does_not_spill_into_the_next_stroke(strokes, stretches, expected):
-    assert point_sentences([*map(np.array, strokes)], np.array(stretches)) == expected

@@ -1,0 +1,72 @@
+"""The model behind the page, which may still be on its way."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tracecap.errors import TracecapError
+from tracecap.studio.guards import Refused
+
+if TYPE_CHECKING:
+    from tracecap import Captioner
+    from tracecap.files.hub import ModelFiles
+
+log = logging.getLogger(__name__)
+
+
+class Model:
+    """A captioner that is loaded already."""
+
+    def __init__(self, captioner: Captioner) -> None:
+        self.name, self.run = captioner.name, captioner.run
+        self.state: dict[str, Any] = {"stage": "ready"}
+        """As the page reads it. It is replaced whole, so that any thread may read it."""
+        self._captioner: Captioner | None = captioner
+
+    @property
+    def captioner(self) -> Captioner:
+        if self._captioner is None:
+            raise Refused(503, f"{self.name} is not loaded yet.")
+        return self._captioner
+
+    @property
+    def reads_photographs(self) -> bool:
+        return self.run is None or self.captioner.reads_photographs
+
+    def start(self) -> None:
+        """Load it, unless that is done or under way."""
+
+
+class Loading(Model):
+    """A pretrained model that is fetched and loaded in the background, and again if that fails."""
+
+    def __init__(self, files: ModelFiles, load: Callable[[], Captioner]) -> None:
+        self.name, self.run, self._captioner = files.name, None, None
+        self.state = {"stage": "waiting"}
+        self._files, self._load, self._starting = files, load, threading.Lock()
+
+    def start(self) -> None:
+        with self._starting:
+            if self.state["stage"] in ("waiting", "failed"):
+                self._progress(0, self._files.missing_bytes)
+                threading.Thread(target=self._work, name="loading", daemon=True).start()
+
+    def _progress(self, done: int, total: int) -> None:
+        self.state = {"stage": "downloading" if total else "loading", "done": done, "total": total}
+
+    def _work(self) -> None:
+        try:
+            self._files.fetch(self._progress)
+            self.state = {"stage": "loading"}
+            self._captioner = self._load()
+        except Exception as error:  # even after a bug, the page must not wait for ever
+            foreseen = isinstance(error, TracecapError | OSError)
+            said = str(error) if foreseen else f"{self.name} did not load: {error!r}."
+            log.error(f"Error: {said} Retry on the page tries again.", exc_info=not foreseen)
+            self.state = {"stage": "failed", "error": said}
+        else:
+            log.info("The model is ready.")
+            self.state = {"stage": "ready"}

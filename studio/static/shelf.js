@@ -1,0 +1,33 @@
+// The photographs that are in no store: those that were opened here, then the samples.
+
+import { $, html } from "./dom.js";
+import { markChosen, tileOf } from "./gallery.js";
+import { recall, remember } from "./memory.js";
+import { about } from "./server.js";
+
+const KEPT = 24; // uploads
+
+const uploads = () => recall("uploads", []);
+
+export const samples = about.samples.map(({ key, title, file, credit }) => ({
+  key,
+  title,
+  credit,
+  id: file.replace(/\.\w+$/, ""),
+  name: `${title} · ${credit}`,
+}));
+
+export function shelve(entry) {
+  remember("uploads", [entry, ...uploads().filter(({ key }) => key !== entry.key)].slice(0, KEPT));
+}
+
+export function showShelf(onPick) {
+  const tiles = [...uploads(), ...samples].map((entry) => {
+    const tile = tileOf(entry, onPick);
+    if (entry.credit) tile.append(html("small", { title: entry.credit }, entry.credit));
+    return tile;
+  });
+  $("shelf").replaceChildren(...tiles);
+  if (tiles.length > 1) $("gallery").hidden = false; // a lone upload is the open one
+  markChosen();
+}
