@@ -161,7 +161,10 @@ def _steadied(xy: np.ndarray, noise: float) -> np.ndarray:
 
 
 def _beside(values: np.ndarray, count: int) -> np.ndarray:
-    """The least of the `count` values before each or of those after it, whichever is greater."""
-    least = sliding_window_view(np.pad(values, count, constant_values=np.inf), count).min(axis=1)
-    least[[0, -1]] = 0  # nothing comes before the first, or after the last
+    """The least of the `count` values before each or of those after it, whichever is greater.
+
+    A side that runs off the end counts as the least value of all.
+    """
+    padded = np.pad(values, count, constant_values=values.min() if count > 1 else 0)
+    least = sliding_window_view(padded, count).min(axis=1)
     return np.maximum(least[: len(values)], least[count + 1 :])
