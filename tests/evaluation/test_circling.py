@@ -45,6 +45,11 @@ def circled(*things):
     return [(objects.lexicon.classes[t.circled], t.box) for t in trials_of(objects, "1")]
 
 
+def loop(box):
+    points = zip(*Trial("", 0, 1, box).loop, strict=True)
+    return [{"x": x, "y": y, "t": t / 1000} for x, y, t in points]
+
+
 def lines_of(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
@@ -274,9 +279,7 @@ def test_a_run_is_circled_on_its_features_as_its_captioner_would_be(steered):
     for image, trial in trials:
         features = made.features_of(image).astype(np.float16)
         regions = Regions(made.CORNERS[: len(features)].astype(np.float32), features)
-        points = zip(*Trial("", 0, 1, trial["box"]).loop, strict=True)
-        trace = [{"x": x, "y": y, "t": t / 1000} for x, y, t in points]
-        assert captioner.caption(regions, trace).text == trial["caption"]
+        assert captioner.caption(regions, loop(trial["box"])).text == trial["caption"]
 
 
 def test_a_run_that_reads_no_trace_says_so(built):
@@ -284,3 +287,27 @@ def test_a_run_that_reads_no_trace_says_so(built):
     scores = as_json("evaluate", "--no-meteor", f"--instances={corners([60])}")
     assert (scores["names-circled"], scores["names-other"]) == (None, None)
     assert scores["skipped"]["names-other"] == "the model reads no trace"
+
+
+def test_a_pretrained_model_is_scored_on_the_captions_that_it_would_give(tiny_vlm):
+    made.write_photographs(Path("images"), [1, 2])
+    write_instances({1: [("cat", LEFT), ("dog", RIGHT)], 2: []})
+    Path("references.json").write_text('{"1": ["A cat and a dog."], "2": ["A view."]}')
+    scores = as_json(*WITH_BOTH, "--model", tiny_vlm, "--save=saved.jsonl")
+    assert all(scores[name] is not None for name in ("CIDEr-D", "names-circled", "CHAIRs"))
+
+    captioner, photograph = load(model=tiny_vlm), "images/000000000001.jpg"
+    line = lines_of("saved.jsonl")[0]
+    assert line["caption"] == captioner.caption(photograph).text
+    said = [trial["caption"] for trial in line["trials"]]
+    assert said == [captioner.caption(photograph, loop(t["box"])).text for t in line["trials"]]
+    assert said[0] != said[1]
+
+
+def test_a_run_can_be_evaluated_on_photographs(pictured):
+    flags = [f"--images={pictured}/images", f"--instances={corners(range(3))}"]
+    scores = as_json("evaluate", "--run", pictured / "traced", *flags)
+    assert (scores["model"], scores["items"]) == ("traced", 3)
+    assert "6 simulated loops" in str(scores["notes"])
+    scores = as_json("evaluate", "--run", pictured / "gradcam", *flags)
+    assert scores["skipped"]["names-circled"] == "the model reads no trace"
