@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,9 +77,8 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterat
     tau = drawing.tau if captioner.run and drawing.tau is not None else captioner.tau
     traces = paced(drawing.traces, milliseconds(tau), milliseconds(captioner.tau))
     followed = _is_followed(captioner, traces)
-    with closing(captioner.stream(regions, traces if followed else None)) as captions:
-        for caption in captions:
-            yield _reply(caption, traces, followed, captioner.tau)
+    for caption in captioner.stream(regions, traces if followed else None):
+        yield _reply(caption, traces, followed, captioner.tau)
 
 
 def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> dict[str, Any]:

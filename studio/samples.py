@@ -21,7 +21,7 @@ SAMPLES = {
     f"sample:{sample.file}": sample
     for sample in (
         Sample("Astronaut", "astronaut.png", "NASA, public domain"),
-        Sample("Motorcycle", "motorcycle_left.png", "Middlebury 2014 stereo benchmark"),
+        Sample("Motorcycle", "motorcycle_left.png", "Middlebury College, 2014"),
         Sample("Coffee", "coffee.png", "Rachel Michetti, CC0"),
         Sample("Cameraman", "camera.png", "Lav Varshney, CC0"),
         Sample("Rocket", "rocket.jpg", "SpaceX, public domain"),

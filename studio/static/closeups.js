@@ -1,4 +1,4 @@
-// Small pictures of where the content words looked.
+// Small pictures of where a run's content words looked, or of what each sentence is about.
 
 import { coloured } from "./colours.js";
 import { html } from "./dom.js";
@@ -20,6 +20,20 @@ export function closeUps(words, image, boxes, grid) {
     const label = html("figcaption", {}, [...texts].join(", "));
     const figure = html("figure", {}, canvasOf(words[n], image, boxes, grid), label);
     return [coloured(figure, words[n].sentence), n];
+  });
+}
+
+/** The same pairs for a pretrained model, which has a box for each sentence. */
+export function crops(words, image, boxes) {
+  const { naturalWidth: width, naturalHeight: height } = image;
+  return boxes.map(([x1, y1, x2, y2], sentence) => {
+    const [across, down] = [(x2 - x1) * width, (y2 - y1) * height];
+    const [w, h] = [across, down].map((side) => (SIDE * side) / Math.max(across, down));
+    const canvas = html("canvas", { width: SIDE, height: SIDE });
+    const from = [x1 * width, y1 * height, across, down];
+    canvas.getContext("2d").drawImage(image, ...from, (SIDE - w) / 2, (SIDE - h) / 2, w, h);
+    const figure = html("figure", {}, canvas, html("figcaption", {}, sentence + 1));
+    return [coloured(figure, sentence), words.findIndex((word) => word.sentence === sentence)];
   });
 }
 

@@ -1,6 +1,6 @@
 // The view in which one draws, and the caption follows.
 
-import { closeUps } from "./closeups.js";
+import { closeUps, crops } from "./closeups.js";
 import { $ } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { saveRecord } from "./files.js";
@@ -138,7 +138,9 @@ function show() {
   $("hint").textContent = hint(said);
   $("hint").classList.toggle("inviting", about.readsTrace && strokes().length === 0);
   const wanted = picture?.image && reply && (owners.size || !about.pretrained);
-  const figures = wanted ? closeUps(said, picture.image, reply.boxes, about.grid) : [];
+  const figures = wanted
+    ? (about.pretrained ? crops : closeUps)(said, picture.image, reply.boxes, about.grid)
+    : [];
   $("closeups").replaceChildren(...figures.map(([figure, n]) => words.bind(figure, n)));
 }
 

@@ -52,6 +52,8 @@ def test_strokes_have_their_sentences_colours_and_a_word_lights_its_box(visit, v
     studio["#caption .word"].last.hover()
     assert list(expected.stretches[1].box) == studio.lit()
     expect(studio[".box span"]).to_have_text("Sentence 2")
+    studio["#closeups figure"].first.hover()
+    assert list(expected.stretches[0].box) == studio.lit()
     assert "atten" not in studio["aside:visible"].inner_text()
 
 
