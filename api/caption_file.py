@@ -182,7 +182,7 @@ class CaptionFile:
         if run != self._run:
             raise TracecapError(
                 f"{self._path} holds the captions of {run}, and these would be of {self._run}: "
-                "the weights, the decode settings, the trace or the word list differ. "
+                "the weights, the decode settings, the trace, the boxes or the word list differ. "
                 "Name another --output."
             )
         self._names.add(image)

@@ -1,101 +1,108 @@
-"""Captioning raw photographs: the pipeline's own extractor and windows, and a run's model."""
+"""Captioning raw photographs, with a pretrained model or a trained run."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 from functools import cached_property
-from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tracecap.api.backend import Backend, Captioned, Source, Steering
 from tracecap.api.inputs import (
+    BoxesLike,
     ImageLike,
     PathLike,
     TraceLike,
+    boxes_of,
     decode_settings,
     given_windows,
     path_of,
     photograph_of,
     points_of,
 )
-from tracecap.api.region_finder import RegionFinder, Source
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.model.caption import Caption
-from tracecap.model.config import DecodeConfig
-from tracecap.model.devices import Compute
-from tracecap.model.explanation import caption_batch
-from tracecap.model.run import Run
 from tracecap.pipeline.readers.traces import Trace
 from tracecap.pipeline.windows import cut_windows
-from tracecap.store.digests import bytes_digest, digest_of
 from tracecap.store.regions import Regions
 from tracecap.store.tau import milliseconds
 
-_BATCH = {"cpu": 16, "cuda": 64}
-
-
-class Captioned(NamedTuple):
-    regions: Regions
-    caption: Caption
+if TYPE_CHECKING:
+    from tracecap.model.config import Config
+    from tracecap.model.run import Run
 
 
 def load(
-    run: PathLike, *, weights: PathLike | None = None, decode: Mapping[str, object] | None = None
+    run: PathLike | None = None,
+    *,
+    model: PathLike | None = None,
+    weights: PathLike | None = None,
+    decode: Mapping[str, object] | None = None,
 ) -> Captioner:
-    """The captioner in a run's folder, on a GPU if there is one.
+    """The default pretrained model, or else `model` or a trained `run`, on a GPU if there is one.
 
-    `weights` names the detector's weights, if they have moved since training. `decode` changes
-    the search, such as `{"beam": 5}`.
+    `model` is a folder, or a name on the Hugging Face Hub. `weights` names the detector's
+    weights, if they are not where it looks. `decode` changes the search, such as `{"beam": 5}`.
     """
-    return Captioner(run, weights=weights, decode=decode)
+    return Captioner(run, model=model, weights=weights, decode=decode)
 
 
 class Captioner:
-    """A trained run, from `load`. Several threads may use one at the same time."""
+    """A pretrained model or a trained run, from `load`. Several threads may use one at once."""
 
     def __init__(
         self,
-        run: PathLike,
+        run: PathLike | None = None,
         *,
+        model: PathLike | None = None,
         weights: PathLike | None = None,
         decode: Mapping[str, object] | None = None,
     ) -> None:
-        self.run, self._compute = Run.open(path_of(run)), Compute.local()
-        self.config = self.run.record.config.for_decoding(decode_settings(decode))
-        self._model = self.run.trained_model().to(self._compute.device)
-        self.finder = RegionFinder(self.run, None if weights is None else os.fspath(weights))
+        self.backend: Backend
+        self.run: Run | None = None
+        self.config: Config | None = None
+        if run is not None and model is not None:
+            raise TracecapError("Give a run or a model, and not both.")
+        if run is not None:
+            from tracecap.api.trained import TrainedRun
+
+            trained = TrainedRun(path_of(run), weights, decode_settings(decode))
+            self.backend, self.run, self.config = trained, trained.run, trained.config
+        else:
+            from tracecap.api.pretrained import PretrainedModel
+
+            self.backend = PretrainedModel(model, weights, decode_settings(decode))
 
     def __repr__(self) -> str:
-        return f"<Captioner of {self.run.folder}: {self.run.record.preset}>"
+        return f"<Captioner of {self.backend}>"
 
     @property
     def tau(self) -> float:
         """The length of a trace window in training, in seconds."""
-        return self.run.record.tau_ms / 1000
+        return self.backend.tau_ms / 1000
 
     @property
     def reads_trace(self) -> bool:
         """Whether a trace steers it. If not, it ignores one."""
-        return self.config.model.trace
+        return self.backend.reads_trace
 
     @property
     def needs_trace(self) -> bool:
         """Whether it cannot caption without a trace."""
-        return self.config.needs_trace
+        return self.backend.needs_trace
 
     @property
     def reads_photographs(self) -> bool:
         """False if it was trained on imported features: it then captions only `Regions`."""
-        return self.finder.detector != "imported"
+        return self.backend.reads_photographs
 
     @property
     def grid(self) -> bool:
-        """Whether its regions are the cells of a grid, row by row, and not a detector's boxes."""
-        return self.finder.detector == "grid"
+        """Whether its captions attend to the cells of a grid, row by row, and not to boxes."""
+        return self.backend.grid
 
     def caption(
         self,
@@ -103,9 +110,11 @@ class Captioner:
         trace: TraceLike | None = None,
         *,
         tau: float | None = None,
+        boxes: BoxesLike | None = None,
     ) -> Caption:
-        """One photograph's caption, along `trace`. A larger `tau` makes it terser."""
-        return self.caption_many([image], [trace], tau=tau)[0]
+        """One photograph's caption, along `trace` or `boxes`. A larger `tau` makes a run terser."""
+        steering = self.steering(trace, tau, boxes)
+        return self._captions([self.backend.source(image, "The image")], [steering])[0]
 
     def caption_many(
         self,
@@ -121,51 +130,27 @@ class Captioner:
             raise TracecapError("caption_many takes a list of traces, with one for each image.")
         given = list(images)
         names = ["The image"] if len(given) == 1 else [f"images[{i}]" for i in range(len(given))]
-        sources = list(map(self.finder.source, given, names))
+        sources = list(map(self.backend.source, given, names))
         drawn = [None] * len(sources) if traces is None else list(traces)
         if len(drawn) != len(sources):
             raise TracecapError(
                 f"There are {len(sources):,} images and {len(drawn):,} traces. Give a trace, or "
                 "None, for each image."
             )
-        captions = {}
-        for place, outcome in self.outcomes(sources, [self.windows(each, tau) for each in drawn]):
-            if isinstance(outcome, BadRecord):
-                raise TracecapError(f"{sources[place]}: {outcome}")
-            captions[place] = outcome.caption
-        return [captions[place] for place in range(len(sources))]
+        return self._captions(sources, [self.steering(each, tau) for each in drawn])
 
     def regions(self, image: ImageLike) -> Regions:
         """The slow half of `caption`. Keep the result to caption a photograph along many traces."""
         source = photograph_of(image, "The image")
-        [(_, found)] = self.finder.find([source])
+        [(_, found)] = self.backend.find([source])
         if isinstance(found, BadRecord):
             raise TracecapError(f"{source}: {found}")
+        self.backend.prepare(found)
         return found
 
     def windows(self, trace: TraceLike | Trace | None, tau: float | None = None) -> np.ndarray:
-        """The trace as the model reads it, (M, 5): x1, y1, x2, y2 and area for every `tau`."""
-        tau_ms = self.run.record.tau_ms if tau is None else milliseconds(tau)
-        if trace is None or not self.reads_trace:
-            windows = np.empty((0, 5), np.float32)
-        elif (given := given_windows(trace)) is not None:
-            if tau is not None:
-                raise TracecapError("These windows are cut already. Give the points, or no `tau`.")
-            windows = given
-        else:
-            points = points_of(trace)
-            windows = cut_windows(points.x, points.y, points.t, tau_ms)
-        if self.needs_trace and len(windows) == 0:
-            raise TracecapError(
-                f"{self.run.folder} was trained to follow a trace. Give one that has points, with "
-                "--trace FILE, or train a run with --set model.trace=false."
-            )
-        if len(windows) > self.config.data.max_windows:
-            raise TracecapError(
-                f"The trace makes {len(windows):,} windows, and {self.run.folder} reads up to "
-                f"{self.config.data.max_windows:,}. Shorten it, or give a larger --tau."
-            )
-        return windows
+        """The trace as a run reads it, (M, 5): x1, y1, x2, y2 and area for every `tau`."""
+        return self.steering(trace, tau).windows
 
     def labels(self, caption: Caption) -> list[str]:
         """The object classes that a caption mentions, by the run's word list or else COCO's."""
@@ -175,40 +160,48 @@ class Captioner:
 
     # What follows serves the rest of the package, and is not part of the public interface.
 
+    @property
+    def name(self) -> str:
+        return self.backend.name
+
     @cached_property
     def _label_lexicon(self) -> Lexicon:
         """A search for bowls should not find every plate."""
-        return self.finder.lexicon.without_stand_ins()
+        return self.backend.lexicon.without_stand_ins()
 
-    def fingerprint(self, windows: np.ndarray) -> str:
-        """Of all that decides a photograph's row. It begins with letters, for spreadsheets.
+    def stream(self, regions: Regions, trace: TraceLike | None = None) -> Iterator[Caption]:
+        """The caption so far, each time that it gains a sentence. The last is `caption`'s."""
+        source = self.backend.source(regions, "The image")
+        assert isinstance(source, Regions)
+        return self.backend.stream(source, self.steering(trace))
 
-        Settings count only where they differ from their defaults, so a new one changes nothing.
-        """
-        weights = sorted(
-            bytes_digest(each.numpy(force=True).tobytes()) for each in self._model.parameters()
-        )
-        decode = sorted(asdict(self.config.decode).items() - asdict(DecodeConfig()).items())
-        words = self.finder.head and self.finder.head.lexicon.text
-        return f"run-{digest_of(weights, decode, windows.tolist(), words)[:12]}"
+    def steering(
+        self,
+        trace: TraceLike | Trace | None,
+        tau: float | None = None,
+        boxes: BoxesLike | None = None,
+    ) -> Steering:
+        """What the caller gave, read and checked to suit the model."""
+        if trace is not None and boxes is not None:
+            raise TracecapError("Give a trace or boxes, and not both.")
+        tau_ms = self.backend.tau_ms if tau is None else milliseconds(tau)
+        points, windows = None, np.empty((0, 5), np.float32)
+        if trace is not None and self.reads_trace:
+            if (given := given_windows(trace)) is None:
+                points = points_of(trace)
+                windows = cut_windows(points.x, points.y, points.t, tau_ms)
+            elif tau is not None:
+                raise TracecapError("These windows are cut already. Give the points, or no `tau`.")
+            else:
+                windows = given
+        steering = Steering(windows, tau_ms, points, [] if boxes is None else boxes_of(boxes))
+        self.backend.check(steering)
+        return steering
 
-    def outcomes(
-        self, sources: Sequence[Source], windows: Sequence[np.ndarray]
-    ) -> Iterator[tuple[int, Captioned | BadRecord]]:
-        """Each source's place, and its caption or why it has none, a batch at a time."""
-        stream = self.finder.find(sources)
-        while batch := list(islice(stream, _BATCH[self._compute.device.type])):
-            good = {place: found for place, found in batch if isinstance(found, Regions)}
-            captions = iter(self._search(list(good.values()), [windows[at] for at in good]))
-            for place, found in batch:
-                yield (
-                    place,
-                    Captioned(found, next(captions)) if isinstance(found, Regions) else found,
-                )
-
-    def _search(self, regions: list[Regions], windows: list[np.ndarray]) -> list[Caption]:
-        if not regions:
-            return []
-        vocabulary, device = self.run.vocabulary, self._compute.device
-        with self._compute.autocast():
-            return caption_batch(self._model, vocabulary, self.config, regions, windows, device)
+    def _captions(self, sources: Sequence[Source], steerings: Sequence[Steering]) -> list[Caption]:
+        captions = {}
+        for place, outcome in self.backend.outcomes(sources, steerings):
+            if not isinstance(outcome, Captioned):
+                raise TracecapError(f"{sources[place]}: {outcome}")
+            captions[place] = outcome.caption
+        return [captions[place] for place in range(len(sources))]

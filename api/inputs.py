@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.model.caption import Box
 from tracecap.pipeline.readers.images import Held
 from tracecap.pipeline.readers.narratives import read_trace
 from tracecap.pipeline.readers.traces import Trace, trace_of
@@ -20,6 +21,9 @@ Paths: TypeAlias = PathLike | Sequence[PathLike]
 ImageLike: TypeAlias = PathLike | bytes | Image.Image
 TraceLike: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Any] | np.ndarray
 """A file, a Localized Narratives record, its `traces`, or windows that are already cut."""
+BoxesLike: TypeAlias = Sequence[Sequence[float]] | np.ndarray
+
+MAX_BOXES = 100
 
 
 def path_of(path: PathLike) -> Path:
@@ -78,3 +82,25 @@ def given_windows(trace: object) -> np.ndarray | None:
             f'{windows.shape}. Give points as a list of {{"x", "y", "t"}}.'
         )
     return windows.astype(np.float32)
+
+
+def boxes_of(boxes: BoxesLike) -> list[Box]:
+    """Detectors' boxes run a little past the picture's edge, and are clipped to it."""
+    advice = "Give each as x1, y1, x2, y2, in shares of the picture's sides from 0 to 1."
+    try:
+        rows = np.asarray(boxes, float)
+    except (TypeError, ValueError):
+        raise TracecapError(f"The boxes are not rows of four numbers. {advice}") from None
+    if rows.size and rows.shape[1:] != (4,):
+        raise TracecapError(f"The boxes have the shape {rows.shape}, and not (N, 4). {advice}")
+    if rows.size > 4 * MAX_BOXES:
+        raise TracecapError(f"There are {len(rows):,} boxes, and the limit is {MAX_BOXES}.")
+    rows = rows.reshape(-1, 4)
+    inside = rows.clip(0, 1).round(4)
+    for number, (row, kept) in enumerate(zip(rows, inside, strict=True), 1):
+        name = f"Box {number} ({','.join(f'{value:g}' for value in row)})"
+        if not (np.abs(row - 0.5) <= 0.6).all():
+            raise TracecapError(f"{name} is not within the picture. Is it in pixels? {advice}")
+        if not (kept[:2] < kept[2:]).all():
+            raise TracecapError(f"{name} is empty: x2 must be above x1, and y2 above y1. {advice}")
+    return [tuple(row) for row in inside.tolist()]

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from tracecap.api.backend import Captioned
 from tracecap.api.caption_file import name_from
-from tracecap.api.captioner import Captioned, Captioner
+from tracecap.api.captioner import Captioner
+from tracecap.api.trained import TrainedRun
 from tracecap.errors import TracecapError
 from tracecap.pipeline.gradcam import class_maps
 from tracecap.pipeline.readers.images import load_image
@@ -33,8 +35,13 @@ class MapFolder:
     """A new or empty folder, or one that holds the maps of the same run."""
 
     def __init__(self, folder: Path, captioner: Captioner, run: str) -> None:
-        self._folder, self._captioner, self._run = folder, captioner, run.encode()
-        if head := captioner.finder.head:
+        if not isinstance(captioner.backend, TrainedRun):
+            raise TracecapError(
+                "--maps draws a trained run's attention, and this is a pretrained model. "
+                "Give --run, or draw one photograph with --png."
+            )
+        self._folder, self._finder, self._run = folder, captioner.backend.finder, run.encode()
+        if head := self._finder.head:
             self._run += f" {bytes_digest(head.weight.tobytes())}".encode()
         if (folder / _MARK).is_file():
             if (folder / _MARK).read_bytes() != self._run:
@@ -51,8 +58,7 @@ class MapFolder:
     def add(self, photograph: Path, found: Captioned) -> None:
         from tracecap.evaluation.map_figure import Noun, draw_maps  # matplotlib is slow to import
 
-        (regions, caption), finder = found, self._captioner.finder
-        head, lexicon = finder.head, finder.lexicon
+        (regions, caption), head, lexicon = found, self._finder.head, self._finder.lexicon
         words, nouns = [word.text for word in caption.words], []
         for start, stop, concept in lexicon.mentions(words):
             text, attention = " ".join(words[start:stop]), caption.attention[start:stop].mean(0)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tracecap.api.backend import Source
 from tracecap.api.inputs import ImageLike, photograph_of
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
@@ -21,8 +22,6 @@ from tracecap.pipeline.detectors.settings import DetectorSettings
 from tracecap.pipeline.readers.images import Held
 from tracecap.store.regions import Regions
 from tracecap.store.relocation import relocated
-
-Source = Path | Held | Regions
 
 
 class RegionFinder:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
@@ -17,27 +20,55 @@ if TYPE_CHECKING:
     from tracecap.api.captioner import Captioner
 
 
+def _boxes(
+    ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> list[list[float]] | None:
+    def numbers(value: str) -> list[float]:
+        with suppress(ValueError):
+            x1, y1, x2, y2 = map(float, re.split(r"\s*[,;\s]\s*", value.strip(" []()")))
+            return [x1, y1, x2, y2]
+        raise click.BadParameter(f"'{value}' is not four numbers, such as 0.1,0.2,0.5,0.9.")
+
+    return [*map(numbers, values)] or None
+
+
 @click.command()
 @click.argument("image", type=PATH, nargs=-1, required=True)
-@options.run
+@options.run_or_model
 @click.option("--trace", type=PATH, help="A narrative record, or just its `traces`.")
-@click.option("--tau", type=float, help="A larger τ gives a terser caption.  [default: the run's]")
+@click.option(
+    "--box",
+    "boxes",
+    metavar="X1,Y1,X2,Y2",
+    multiple=True,
+    callback=_boxes,
+    help="A part to describe, in shares of the picture's sides. Repeatable.",
+)
+@click.option("--tau", type=float, help="A larger τ makes a run terser.  [default: the run's]")
 @click.option("--output", type=PATH, help="Write a .csv or .jsonl. The same command resumes it.")
 @click.option("--maps", type=PATH, help="A folder for each noun's attention and Grad-CAM maps.")
 @options.png("Also draw the trace, the caption and each word's region.")
-@click.option("--weights", help="The detector's weights, if they have moved since training.")
+@click.option("--weights", help="The detector's weights, if they have moved or cannot be fetched.")
 @options.decode
 @options.as_json
 @options.config
-def caption(image: tuple[Path, ...], run: Path, **flags: Any) -> None:
+def caption(image: tuple[Path, ...], run: Path | None, model: str | None, **flags: Any) -> None:
     """Caption photographs, or folders of them."""
     if flags["png"] and (len(image) > 1 or image[0].is_dir() or flags["output"]):
         raise click.UsageError("--png draws one photograph, without --output. Try --maps.")
     if flags["png"] and flags["png"].resolve() == image[0].resolve():
         raise click.UsageError(f"--png would overwrite the photograph {image[0]}. Name another.")
+    if flags["boxes"] and flags["trace"]:
+        if click.get_current_context().get_parameter_source("trace") == ParameterSource.COMMANDLINE:
+            raise click.UsageError("Give --trace or --box, and not both.")
+        flags["trace"] = None  # a flag wins over the settings
     if missing := [path for path in image if not path.exists()]:
         raise TracecapError(f"{missing[0]} does not exist. Give photographs, or folders of them.")
-    captioner = tracecap.load(run, weights=flags["weights"], decode=flags["changes"])
+    run, model = options.choose_model(run, model)
+    if run is None:
+        _check_before_loading(flags)
+    weights = options.weights_for(run, flags["weights"])
+    captioner = tracecap.load(run, model=model, weights=weights, decode=flags["changes"])
     if flags["trace"] and not captioner.reads_trace:
         click.echo(f"{run} was trained without traces, and ignores this one.", err=True)
     skipped = (_write if flags["output"] else _print)(captioner, image, flags)
@@ -45,8 +76,21 @@ def caption(image: tuple[Path, ...], run: Path, **flags: Any) -> None:
         raise TracecapError(f"Skipped {skipped:,} of the photographs: each is named above.")
 
 
+def _check_before_loading(flags: dict[str, Any]) -> None:
+    """A slip should not have to wait for a download."""
+    from tracecap.api.inputs import boxes_of, points_of
+
+    boxes_of(flags["boxes"] or [])
+    if flags["trace"]:
+        flags["trace"] = points_of(flags["trace"])
+    if flags["tau"] is not None:
+        click.echo(
+            "τ has no effect on a pretrained model: it says a sentence for each thing.", err=True
+        )
+
+
 def _write(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
-    chosen = {name: flags[name] for name in ("trace", "tau", "maps")}
+    chosen = {name: flags[name] for name in ("trace", "tau", "boxes", "maps")}
     done = tracecap.caption_folder(captioner, given, flags["output"], **chosen)
     if flags["as_json"]:
         print_json(done)
@@ -57,17 +101,15 @@ def _write(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any])
 
 
 def _print(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
-    from tracecap.api.collection import each_outcome, find_photographs
-    from tracecap.api.inputs import points_of
+    from tracecap.api.collection import each_outcome, find_photographs, fingerprint
     from tracecap.api.maps import MapFolder
 
-    trace = points_of(flags["trace"]) if flags["trace"] else None
-    windows = captioner.windows(trace, flags["tau"])
+    steering = captioner.steering(flags["trace"], flags["tau"], flags["boxes"])
     paths = [p for each in given for p in (find_photographs([each]) if each.is_dir() else [each])]
-    maps = flags["maps"] and MapFolder(flags["maps"], captioner, captioner.fingerprint(windows))
+    maps = flags["maps"] and MapFolder(flags["maps"], captioner, fingerprint(captioner, steering))
     # On a terminal, the captions themselves show the progress.
     progress, results, skipped = flags["as_json"] or not sys.stdout.isatty(), {}, 0
-    for place, found in each_outcome(captioner, paths, windows, maps, progress=progress):
+    for place, found in each_outcome(captioner, paths, steering, maps, progress=progress):
         if isinstance(found, BadRecord):
             skipped += 1
             continue
@@ -81,8 +123,7 @@ def _print(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any])
         if flags["png"]:
             from tracecap.commands.pictures import write_caption
 
-            drawn = trace if len(windows) else None
-            write_caption(flags["png"], path, drawn, flags["tau"] or captioner.tau, said)
+            write_caption(flags["png"], path, steering, said, attention=captioner.run is not None)
     if flags["as_json"]:
         print_json([results[place] for place in sorted(results)])
     return skipped

@@ -109,6 +109,12 @@ def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str 
     return None, None
 
 
+def weights_for(run: Path | None, weights: str | None) -> str | None:
+    """The settings' `weights` may be meant for `extract-features`, and are no model's concern."""
+    source = click.get_current_context().get_parameter_source("weights")
+    return weights if run or source == ParameterSource.COMMANDLINE else None
+
+
 def changes(help: str) -> Callable[[F], F]:
     return click.option(
         "--set", "changes", metavar="KEY=VALUE", multiple=True, callback=_merge_changes, help=help

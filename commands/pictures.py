@@ -11,11 +11,10 @@ from tracecap.api.report import Album
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.inspection import Inspection
 from tracecap.store.reader import Store
-from tracecap.store.tau import milliseconds
 
 if TYPE_CHECKING:
+    from tracecap.api.backend import Steering
     from tracecap.model.caption import Caption
-    from tracecap.pipeline.readers.traces import Trace
 
 
 def write_inspection(path: Path, store: Store, found: Inspection) -> None:
@@ -25,9 +24,14 @@ def write_inspection(path: Path, store: Store, found: Inspection) -> None:
 
 
 def write_caption(
-    path: Path, photograph: Path, trace: Trace | None, tau: float, caption: Caption
+    path: Path, photograph: Path, steering: Steering, caption: Caption, *, attention: bool
 ) -> None:
-    from tracecap.evaluation.figures import draw_captions
+    """`attention` is whether the model measures where each word looked."""
+    from tracecap.evaluation.figures import draw_captions, draw_stretches
 
+    picture, trace = load_image(photograph), steering.trace
     points = None if trace is None else np.column_stack([trace.x, trace.y, trace.t])
-    draw_captions(path, load_image(photograph), [(points, caption)], milliseconds(tau))
+    if attention:
+        draw_captions(path, picture, [(points, caption)], steering.tau_ms)
+    else:
+        draw_stretches(path, picture, points, trace and trace.strokes, caption)

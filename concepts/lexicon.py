@@ -96,6 +96,14 @@ class Lexicon:
         """
         return replace(self, _with_stand_ins=False)
 
+    def phrases(self, name: str) -> list[str]:
+        """The words and phrases that claim an object of a class, with their plurals."""
+        return [
+            " ".join(phrase)
+            for phrase, (concept, stands_in) in self._meanings.items()
+            if concept is not None and self.classes[concept] == name and not stands_in
+        ]
+
     def mentions(self, tokens: Sequence[str], *, literal: bool = False) -> list[Mention]:
         """In order, and never overlapping. `tokens` come from `store.tokens.tokenize`.
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tracecap.evaluation.overlays import draw_photograph, draw_trace, paled
+from tracecap.evaluation.overlays import draw_photograph, draw_strokes, draw_trace, paled
 from tracecap.evaluation.palette import FAINT, MUTED, WHITE, colour_of
 from tracecap.evaluation.sheet import COLUMN, GUTTER, SCALE, Frame, Sheet, new_sheet
 from tracecap.evaluation.stretches import stretches
@@ -34,6 +34,26 @@ def draw_captions(
             bottoms.append(sheet.paragraph(left, top, COLUMN, numbered(caption)))
         for left, (_, caption) in zip(lefts, panels, strict=True):
             _draw_regions(sheet, left, max(bottoms) + 10, image, caption)
+
+
+def draw_stretches(
+    path: Path,
+    image: Image.Image,
+    points: np.ndarray | None,
+    strokes: np.ndarray | None,
+    caption: Caption,
+) -> None:
+    """The box that each sentence is about, and the trace that chose it, above the caption."""
+    with new_sheet(path) as sheet:
+        frame = draw_photograph(sheet, Frame(0, 0, COLUMN, COLUMN), image, veil=0)
+        if points is not None and strokes is not None and caption.point_sentences is not None:
+            draw_strokes(sheet, frame, points[:, :2], strokes, caption.point_sentences)
+        for number, stretch in enumerate(caption.stretches):
+            if stretch:
+                boxes, style = frame.boxes(np.array(stretch.box)), "-" if points is None else "--"
+                sheet.rectangles(boxes, edgecolors=colour_of(number), linewidths=1.5, ls=style)
+                sheet.badge(boxes[0].left + 10, boxes[0].top + 10, number)
+        sheet.paragraph(0, frame.bottom + 10, COLUMN, numbered(caption))
 
 
 def _draw_scene(

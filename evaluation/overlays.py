@@ -51,6 +51,18 @@ def draw_trace(sheet: Sheet, frame: Frame, points: np.ndarray, sentence: np.ndar
             sheet.badge(x, y, number)
 
 
+def draw_strokes(
+    sheet: Sheet, frame: Frame, points: np.ndarray, strokes: np.ndarray, sentence: np.ndarray
+) -> None:
+    """(P, 2) points in the colours of their (P,) sentences. No line joins two (P,) strokes."""
+    for first, last in runs(strokes):
+        placed = frame.place(points[first:last])
+        dot = {"marker": "o", "ms": 7, "mec": WHITE} if np.ptp(placed, axis=0).max() < 3 else {}
+        sheet.line(placed, color=WHITE, linewidth=4)
+        for start, stop in runs(own := sentence[first:last]):
+            sheet.line(placed[start : stop + 1], color=colour_of(own[start]), linewidth=2.5, **dot)
+
+
 def runs(values: np.ndarray) -> Iterator[tuple[int, int]]:
     """The start and stop of each run of equal values."""
     edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]

@@ -28,12 +28,14 @@ WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 SMALL = re.compile(r"(?!.*\.index\.json$)[^/]+\.(json|txt|jinja|model)")
 """The files that set up a model, its tokenizer, its processor and its chat template."""
-NEEDED = (
+Needs = tuple[tuple[str, ...], ...]
+"""A cached model is whole when it has its weights and one file of each of these rows."""
+NEEDED: Needs = (
     ("preprocessor_config.json", "processor_config.json"),
     ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt"),
     ("tokenizer_config.json",),
 )
-"""A cached model is whole when it has its weights and one file of each of these rows."""
+"""Those of a model that reads pictures and writes text."""
 PATIENCE = 10
 """Seconds to wait for the hub's first answer."""
 
@@ -88,7 +90,9 @@ class ModelFiles:
                 done += size
 
 
-def find_model(name: str | os.PathLike[str], revision: str | None = None) -> ModelFiles:
+def find_model(
+    name: str | os.PathLike[str], revision: str | None = None, needs: Needs = NEEDED
+) -> ModelFiles:
     """A folder, or a name on the hub. The hub is asked only if the cache lacks something."""
     name = os.fspath(name)
     if name and (folder := Path(os.path.expanduser(name))).exists():  # noqa: PTH111 (~x may be nobody)
@@ -101,10 +105,14 @@ def find_model(name: str | os.PathLike[str], revision: str | None = None) -> Mod
             "Hugging Face Hub, as in OWNER/MODEL."
         ) from None
     config = hub.try_to_load_from_cache(name, CONFIG, revision=revision)
-    if isinstance(config, str) and _is_whole(folder := Path(config).parent):
+    if isinstance(config, str) and _is_whole(folder := Path(config).parent, needs):
         return _local(name, folder.name, folder)
     with _explained(name if revision is None else f"{name} at {revision[:12]}"):
         return _on_hub(name, revision)
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _weights(folder)]
 
 
 def _in_folder(name: str, folder: Path) -> ModelFiles:
@@ -125,8 +133,8 @@ def _local(name: str, revision: str | None, folder: Path) -> ModelFiles:
     return ModelFiles(name, revision, folder, _read(folder / CONFIG), size)
 
 
-def _is_whole(folder: Path) -> bool:
-    rows = [*NEEDED, *([file] for file in _weights(folder))]
+def _is_whole(folder: Path, needs: Needs) -> bool:
+    rows = [*needs, *([file] for file in _weights(folder))]
     return all(any((folder / file).is_file() for file in row) for row in rows)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import resource
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,7 @@ CGROUP_FILES = {  # by controller: version 2 has none. The limit, the use, and t
     "": ("memory.max", "memory.current", ""),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
+_RAN_OUT = ("out of memory", "allocate memory", "bad_alloc")
 
 
 def require_memory(needed_bytes: int, what: str) -> None:
@@ -28,6 +29,20 @@ def require_memory(needed_bytes: int, what: str) -> None:
             f"{what} needs about {size_text(needed_bytes)} of memory, and only "
             f"{size_text(max(free, 0))} is free {where}. {mend}, or use a smaller model."
         )
+
+
+@contextmanager
+def explaining_memory(what: str) -> Iterator[None]:
+    """For when it runs out all the same, on the CPU or a GPU. torch says so in a RuntimeError."""
+    try:
+        yield
+    except (MemoryError, RuntimeError, OSError) as error:
+        said = str(error).lower()
+        if not (isinstance(error, MemoryError) or any(sign in said for sign in _RAN_OUT)):
+            raise
+        raise TracecapError(
+            f"{what} ran out of memory. Close other programs, or use a smaller model."
+        ) from None
 
 
 def _allowances() -> Iterator[tuple[int, str, str]]:

@@ -14,6 +14,14 @@ Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, as shares of the upright picture's width and height."""
 
 
+def area(box: Box) -> float:
+    return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
+
+
+def shared_area(a: Box, b: Box) -> float:
+    return area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+
+
 @dataclass(frozen=True)
 class Stretch:
     """The part of a trace that a sentence is about."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,8 +11,11 @@ from torch import Tensor
 from tracecap.model.batch import Scene
 from tracecap.model.config import DecodeConfig
 from tracecap.model.constraints import Kinds, constrain
-from tracecap.model.network import Network
+from tracecap.model.network import Decoding, Network
 from tracecap.model.vocabulary import END, PAD, START, Vocabulary
+
+Preference = Callable[[Tensor, Tensor, Tensor], None]
+"""Changes log probabilities (B, K, V) in place, given histories (B, K, t) and their images (B,)."""
 
 
 @torch.inference_mode()
@@ -23,15 +27,28 @@ def search(
     generator: torch.Generator | None = None,
     vocabulary: Vocabulary | None = None,
 ) -> list[list[int]]:
+    """Each image's best caption. Settings that tell kinds of word apart need `vocabulary`."""
+    decoding, device = model.start(scene, config.beam, max_tokens), scene.boxes.device
+    kinds = Kinds.of(vocabulary, device) if vocabulary else None
+    return beam_search(decoding, len(scene.boxes), device, config, max_tokens, generator, kinds)
+
+
+def beam_search(
+    decoding: Decoding,
+    images: int,
+    device: torch.device,
+    config: DecodeConfig,
+    max_tokens: int,
+    generator: torch.Generator | None = None,
+    kinds: Kinds | None = None,
+    prefer: Preference | None = None,
+) -> list[list[int]]:
     """Each image's best caption, without start and end tokens; `max_tokens` counts the end token.
 
     A caption's score is its log probability over length ** `length_penalty`. An image is dropped
     from the batch once its best finished caption scores at least as well as every live beam.
-    The settings that tell one kind of word from another need `vocabulary`.
     """
-    decoding, device = model.start(scene, config.beam, max_tokens), scene.boxes.device
-    kinds = Kinds.of(vocabulary, device) if vocabulary else None
-    live = torch.arange(len(scene.boxes), device=device)  # the images still in the batch
+    live = torch.arange(images, device=device)  # the images still in the batch
     history = torch.full((len(live), 1, 1), START, device=device)  # (B, K, t)
     scores = torch.zeros(len(live), 1, device=device)  # (B, K)
     best = torch.full((len(live), max_tokens), PAD, device=device)
@@ -39,6 +56,8 @@ def search(
 
     for length in range(1, max_tokens + 1):
         log_probs = decoding.step(history[..., -1]).float().log_softmax(-1)
+        if prefer:
+            prefer(log_probs, history, live)
         constrain(log_probs, history, config, kinds, last=length == max_tokens)
         scores, beam, token = _candidates(scores, log_probs, config, generator)
         rows, scale = torch.arange(len(live), device=device), length**-config.length_penalty

@@ -94,3 +94,10 @@ def pictured(tmp_path_factory):
     from studios import photographed
 
     return photographed(tmp_path_factory.mktemp("pictured"))
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    from vlms import tiny_smolvlm
+
+    return tiny_smolvlm(tmp_path_factory.mktemp("models") / "tiny-vlm")

@@ -5,32 +5,30 @@ Q: queries. K: classes. C: feature width.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torchvision.ops import box_convert, roi_align
 from transformers import DetrConfig, DetrForObjectDetection
-from transformers.utils import logging
 
 from tracecap.errors import TracecapError
+from tracecap.files.quiet import quiet_transformers
 from tracecap.pipeline.detectors.checkpoint import refuse_misfits
 from tracecap.pipeline.detectors.detector import Detector, Found, finite
 from tracecap.pipeline.detectors.detr_files import DEFAULT_MODEL, LONGER_SIDE, SHORTER_SIDE
 from tracecap.pipeline.detectors.extractor import Extractor
 
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Detr(Detector):
     def __init__(self, extractor: Extractor, device: torch.device, half: bool) -> None:
         longer = round(extractor.size * LONGER_SIDE / SHORTER_SIDE)
         super().__init__(extractor.size, longer, device, half)
-        self.model = _load_model(extractor.checkpoint).to(device, memory_format=torch.channels_last)
-        self.mean = 255 * torch.tensor(_IMAGENET_MEAN, device=device).view(3, 1, 1)
-        self.std = 255 * torch.tensor(_IMAGENET_STD, device=device).view(3, 1, 1)
+        self.model = load_model(extractor.checkpoint).to(device, memory_format=torch.channels_last)
+        self.mean = 255 * torch.tensor(IMAGENET_MEAN, device=device).view(3, 1, 1)
+        self.std = 255 * torch.tensor(IMAGENET_STD, device=device).view(3, 1, 1)
         self.regions = extractor.settings.regions
 
     def __call__(self, pixels: Tensor) -> list[Found]:
@@ -53,9 +51,9 @@ class Detr(Detector):
         return boxes, roi_align(feature_map[None], [cells], 1, aligned=True).flatten(1)
 
 
-def _load_model(checkpoint: Path) -> DetrForObjectDetection:
+def load_model(checkpoint: Path) -> DetrForObjectDetection:
     try:
-        with _quietly():
+        with quiet_transformers():
             config = DetrConfig.from_pretrained(checkpoint.parent)
             config.use_pretrained_backbone = False  # or transformers 4 downloads a second ResNet
             model, report = DetrForObjectDetection.from_pretrained(
@@ -73,16 +71,3 @@ def _load_model(checkpoint: Path) -> DetrForObjectDetection:
         misshapen=[key if isinstance(key, str) else key[0] for key in report["mismatched_keys"]],
     )
     return model.float().eval()
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

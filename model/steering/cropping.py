@@ -1,0 +1,83 @@
+"""Any other model that transformers can generate with: each box is a crop, encoded anew."""
+
+from __future__ import annotations
+
+import math
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText
+
+from tracecap.errors import TracecapError
+from tracecap.model.config import DecodeConfig
+from tracecap.model.devices import Compute
+from tracecap.model.steering.describer import WHOLE, Encoded, Question, conversation
+from tracecap.model.text.claims import plain_words
+from tracecap.model.text.clauses import first_clause, whole_phrases
+
+_LONGEST = 24  # tokens
+_LEAST_SIDE = 32  # pixels; some processors refuse less
+
+
+class Cropping:
+    def __init__(
+        self,
+        folder: Path,
+        processor: Any,
+        compute: Compute,
+        decode: tuple[DecodeConfig, DecodeConfig],
+    ) -> None:
+        """`decode` is for whole pictures, and for boxes."""
+        model, report = AutoModelForImageTextToText.from_pretrained(
+            folder,
+            dtype=compute.dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise TracecapError(f"The weights in {folder} lack {missing[0]}. Copy them again.")
+        self._model, self._processor = model.to(compute.device).eval(), processor
+        self._folder, self._compute, self._decode = folder, compute, decode
+        self._generating = threading.Lock()  # some models keep state between their steps
+        # A model without a chat template, such as BLIP or GIT, captions when it is shown a picture.
+        self._prompt = processor.chat_template and (
+            processor.apply_chat_template(conversation(), add_generation_prompt=True)
+        )
+
+    def encode(self, picture: Image.Image) -> Encoded:
+        nothing = np.empty((1, 0), np.float16)
+        return Encoded(np.array([WHOLE], np.float32), nothing, picture, nothing, self._folder)
+
+    def prepare(self, photograph: Encoded) -> None:
+        """Nothing can be done before the boxes are known."""
+
+    def describe(self, questions: list[Question]) -> list[list[str]]:
+        return [*map(self._describe, questions)]
+
+    @torch.inference_mode()
+    def _describe(self, question: Question) -> list[str]:
+        config = self._decode[question.box is not None]
+        inputs = self._processor(images=[_crop(question)], text=self._prompt, return_tensors="pt")
+        inputs = inputs.to(self._compute.device, self._compute.dtype)
+        with self._generating:
+            [tokens] = self._model.generate(
+                **inputs, max_new_tokens=_LONGEST, num_beams=config.beam, do_sample=False
+            )
+        if self._prompt and not self._model.config.is_encoder_decoder:
+            tokens = tokens[inputs["input_ids"].shape[1] :]
+        text = self._processor.decode(tokens, skip_special_tokens=True)
+        words = plain_words(text)
+        words = whole_phrases(words) if len(tokens) >= _LONGEST and "." not in text else words
+        return words if question.box is None else first_clause(words)
+
+
+def _crop(question: Question) -> Image.Image:
+    picture, (x1, y1, x2, y2) = question.photograph.picture, question.box or WHOLE
+    left, top = math.floor(x1 * picture.width), math.floor(y1 * picture.height)
+    crop = picture.crop((left, top, math.ceil(x2 * picture.width), math.ceil(y2 * picture.height)))
+    return crop.resize((max(crop.width, _LEAST_SIDE), max(crop.height, _LEAST_SIDE)))
