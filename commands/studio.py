@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--open", "browse", is_flag=True, help="Open the page in a browser.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8642, help="0 picks a free one.")
 @click.option("--host", default="127.0.0.1", help="Any other address lets other machines in.")
-@click.option("--weights", help="The detector's weights, if they have moved since training.")
+@click.option("--weights", help="The detector's weights, if they have moved or cannot be fetched.")
 @options.decode
 @options.config
 def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any) -> None:
@@ -59,6 +59,7 @@ def _model(
     from tracecap.studio.loading import Loading, Model
 
     run, model = options.choose_model(run, model)
+    weights = options.weights_for(run, weights)
 
     def load() -> tracecap.Captioner:
         return tracecap.load(run, model=model, weights=weights, decode=changes)
