@@ -6,9 +6,12 @@ BIN := $(CURDIR)/.venv/bin
 # mypy and import-linter find a package by its folder's name, and the checkout's may be anything.
 LINKED := .venv/linked
 
-.PHONY: demo test lint install
+.PHONY: demo collages test lint install
 
 demo: install
+	"$(BIN)/tracecap" studio --open --model HuggingFaceTB/SmolVLM-500M-Instruct
+
+collages: install
 	"$(BIN)/tracecap" demo demo-output
 
 test: lint

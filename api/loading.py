@@ -19,7 +19,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_
 from tracecap.api.inputs import PathLike
 from tracecap.api.pretrained import DEFAULT, DETECTOR, REVISIONS
 from tracecap.errors import TracecapError
-from tracecap.files.hub import ModelFiles, find_model, weight_files
+from tracecap.files.hub import ModelFiles, Progress, find_model, weight_files
 from tracecap.files.memory import explaining_memory, require_memory
 from tracecap.files.quiet import quiet_transformers
 from tracecap.model.config import Config, DecodeConfig
@@ -29,7 +29,7 @@ from tracecap.model.networks.linear import fastest_linear, float_linear
 from tracecap.model.steering.describer import Describer
 from tracecap.model.steering.zooming import Zooming, is_smolvlm
 
-_FOR_WHOLE = DecodeConfig(beam=3, length_penalty=1.0)
+_FOR_WHOLE = DecodeConfig(beam=3)
 _FOR_BOX = DecodeConfig()
 _SETTINGS = ("decode.beam", "decode.length_penalty")
 _MOST_BEAMS = 16
@@ -49,11 +49,13 @@ class Loaded:
     batch: int
 
 
-def load_describer(
-    files: ModelFiles, weights: PathLike | None, decode: Mapping[str, object]
-) -> Loaded:
-    settings, compute = _settings(decode), Compute.local()
-    if (kind := files.config.get("model_type")) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+def fetch(
+    files: ModelFiles, weights: PathLike | None, progress: Progress | None = None
+) -> tuple[Any, tuple[Path, ...]]:
+    """Download what is missing, if it can be used. Returns its config and its detector's files."""
+    if (
+        kind := str(files.config.get("model_type"))
+    ) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
         raise TracecapError(
             f"{files.name} is of the type {kind!r}, which transformers cannot describe a picture "
             f"with. Give an image-text-to-text model, such as {DEFAULT}."
@@ -61,9 +63,17 @@ def load_describer(
     with _explained(files.name):
         config = AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
         tuned = is_smolvlm(config)
-    require_memory(_memory(files, compute, tuned), files.name)
-    folder = files.fetch()
-    detector = _detector_weights(files, weights) if tuned else ()
+    require_memory(_memory(files, Compute.local(), tuned), files.name)
+    files.fetch(progress)
+    return config, _detector_weights(files, weights, progress) if tuned else ()
+
+
+def load_describer(
+    files: ModelFiles, weights: PathLike | None, decode: Mapping[str, object]
+) -> Loaded:
+    settings, compute, folder = _settings(decode), Compute.local(), files.folder
+    config, detector = fetch(files, weights)
+    tuned = is_smolvlm(config)
     describer: Describer
     with _explained(files.name):
         processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
@@ -78,11 +88,11 @@ def load_describer(
 
 
 def _settings(decode: Mapping[str, object]) -> tuple[DecodeConfig, DecodeConfig]:
-    whole, box = (Config(decode=each).changed(decode).decode for each in (_FOR_WHOLE, _FOR_BOX))
     if others := [name for name in decode if name not in _SETTINGS]:
         raise TracecapError(
             f"{others[0]} is for trained runs. A pretrained model takes {' and '.join(_SETTINGS)}."
         )
+    whole, box = (Config(decode=each).changed(decode).decode for each in (_FOR_WHOLE, _FOR_BOX))
     if whole.beam > _MOST_BEAMS:
         raise TracecapError(f"decode.beam is {whole.beam:,}, and the limit is {_MOST_BEAMS}.")
     return whole, box
@@ -99,7 +109,9 @@ def _memory(files: ModelFiles, compute: Compute, tuned: bool) -> int:
     return 5 * parameters
 
 
-def _detector_weights(files: ModelFiles, weights: PathLike | None) -> tuple[Path, ...]:
+def _detector_weights(
+    files: ModelFiles, weights: PathLike | None, progress: Progress | None
+) -> tuple[Path, ...]:
     """A model in a folder may be on a machine without a network, and can do without."""
     if weights is None and files.weight_bytes < _WORTH_A_DETECTOR:
         return ()
@@ -108,7 +120,7 @@ def _detector_weights(files: ModelFiles, weights: PathLike | None) -> tuple[Path
         found = find_model(name, REVISIONS.get(name), needs=())
         if found.config.get("model_type") != "detr":
             raise TracecapError(f"{name} is not a DETR, such as {DETECTOR}. Check --weights.")
-        return tuple(weight_files(found.fetch()))
+        return tuple(weight_files(found.fetch(progress)))
     except TracecapError as error:
         if weights is not None or files.revision is not None:
             raise

@@ -117,7 +117,7 @@ class PretrainedModel(Backend):
 def _plan(photograph: Regions, steering: Steering) -> tuple[Route, list[Question]]:
     assert isinstance(photograph, Encoded)
     route = _route(steering, photograph.picture.width / photograph.picture.height)
-    return route, [Question(photograph, each and each.box) for each in route.stretches]
+    return route, [Question(photograph, each.box if each else None) for each in route.stretches]
 
 
 def _route(steering: Steering, aspect: float) -> Route:

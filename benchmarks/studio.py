@@ -1,7 +1,7 @@
 """The studio's redraw, over HTTP, against a server that finds the regions again for each drawing.
 
 The peer is the same studio, sent an unseen copy of the photograph before each caption. After
-`make demo`: python benchmarks/studio.py demo-output/run demo-output/unseen.jpg
+`make collages`: python benchmarks/studio.py demo-output/run demo-output/unseen.jpg
 """
 
 import argparse

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import click
 
 from tracecap.commands import classifier, runs, scores, stages
-from tracecap.commands.printing import size_text
 from tracecap.commands.workflow import Command, Step
 from tracecap.errors import TracecapError
+from tracecap.files.sizes import size_text
 from tracecap.pipeline.extraction import plan_extraction
 from tracecap.pipeline.importing import plan_import
 from tracecap.pipeline.readers.fingerprints import Fingerprints

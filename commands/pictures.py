@@ -34,4 +34,4 @@ def write_caption(
     if attention:
         draw_captions(path, picture, [(points, caption)], steering.tau_ms)
     else:
-        draw_stretches(path, picture, points, trace and trace.strokes, caption)
+        draw_stretches(path, picture, points, trace.strokes if trace else None, caption)

@@ -7,8 +7,6 @@ from typing import Any
 
 import click
 
-from tracecap.files.sizes import size_text as size_text
-
 
 def print_columns(rows: Sequence[Sequence[object]], align: str) -> None:
     """`align` has a < or > for each column."""

@@ -10,8 +10,9 @@ import click
 
 from tracecap.commands import options
 from tracecap.commands.options import print_json
-from tracecap.commands.printing import print_columns, size_text
+from tracecap.commands.printing import print_columns
 from tracecap.errors import TracecapError
+from tracecap.files.sizes import size_text
 
 log = logging.getLogger(__name__)
 

@@ -18,6 +18,7 @@ from tracecap.errors import TracecapError
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
+    from tracecap.files.hub import Progress
     from tracecap.studio.loading import Model
 
 
@@ -64,7 +65,16 @@ def _model(
     def load() -> tracecap.Captioner:
         return tracecap.load(run, model=model, weights=weights, decode=changes)
 
-    return Model(load()) if run else Loading(model_files(model), load)
+    if run:
+        return Model(load())
+    files = model_files(model)
+
+    def fetch(progress: Progress) -> None:
+        from tracecap.api import loading  # in the background, since it imports torch
+
+        loading.fetch(files, weights, progress)
+
+    return Loading(files, fetch, load)
 
 
 def _app(model: Model, store: Path | None, host: str) -> ASGIApp:

@@ -96,7 +96,7 @@ def _caption(folder: Path) -> None:
         panels.append((np.column_stack([trace.x, trace.y, trace.t]), caption))
     # Drawn aside, so that a figure that has not changed is not written again.
     with Image.open(folder / project.PICTURE) as picture, TemporaryDirectory() as scratch:
-        draw_captions(drawn := Path(scratch, FIGURE), picture, panels, captioner.run.record.tau_ms)
+        draw_captions(drawn := Path(scratch, FIGURE), picture, panels, captioner.backend.tau_ms)
         write_bytes(folder / FIGURE, drawn.read_bytes())
 
 

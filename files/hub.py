@@ -38,6 +38,7 @@ NEEDED: Needs = (
 """Those of a model that reads pictures and writes text."""
 PATIENCE = 10
 """Seconds to wait for the hub's first answer."""
+Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class ModelFiles:
     def missing_bytes(self) -> int:
         return sum(self._absent().values())
 
-    def fetch(self, progress: Callable[[int, int], None] | None = None) -> Path:
+    def fetch(self, progress: Progress | None = None) -> Path:
         """The folder that holds it all. `progress` is told the bytes done, and their total."""
         if absent := self._absent():
             with _explained(self.name):
@@ -68,7 +69,7 @@ class ModelFiles:
     def _absent(self) -> dict[str, int]:
         return {file: n for file, n in self.missing.items() if not (self.folder / file).is_file()}
 
-    def _download(self, sizes: dict[str, int], progress: Callable[[int, int], None] | None) -> None:
+    def _download(self, sizes: dict[str, int], progress: Progress | None) -> None:
         total, done = sum(sizes.values()), 0
         if (free := shutil.disk_usage(self.folder).free) < total:
             raise _no_room(self.name, f"it needs {size_text(total)}, and {size_text(free)} is free")

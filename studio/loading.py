@@ -12,7 +12,7 @@ from tracecap.studio.guards import Refused
 
 if TYPE_CHECKING:
     from tracecap import Captioner
-    from tracecap.files.hub import ModelFiles
+    from tracecap.files.hub import ModelFiles, Progress
 
 log = logging.getLogger(__name__)
 
@@ -43,10 +43,13 @@ class Model:
 class Loading(Model):
     """A pretrained model that is fetched and loaded in the background, and again if that fails."""
 
-    def __init__(self, files: ModelFiles, load: Callable[[], Captioner]) -> None:
+    def __init__(
+        self, files: ModelFiles, fetch: Callable[[Progress], object], load: Callable[[], Captioner]
+    ) -> None:
         self.name, self.run, self._captioner = files.name, None, None
         self.state = {"stage": "waiting"}
-        self._files, self._load, self._starting = files, load, threading.Lock()
+        self._files, self._fetch, self._load = files, fetch, load
+        self._starting = threading.Lock()
 
     def start(self) -> None:
         with self._starting:
@@ -59,7 +62,7 @@ class Loading(Model):
 
     def _work(self) -> None:
         try:
-            self._files.fetch(self._progress)
+            self._fetch(self._progress)
             self.state = {"stage": "loading"}
             self._captioner = self._load()
         except Exception as error:  # even after a bug, the page must not wait for ever

@@ -1,10 +1,12 @@
 """Tiny vision-language models with random weights, saved as their makers publish them."""
 
+import numpy as np
 import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-WORDS = """cat dog tree boat lamp horse fence roof cloud red small old wooden white running on in
+WORDS = """cat dog tree boat lamp horse fence roof cloud
+man woman person red small old wooden white running on in
 a with and near field street Paris 1942 says""".split()  # noqa: SIM905
 _TEMPLATE = (
     "<|im_start|>{% for m in messages %}{{ m['role'] | capitalize }}:{% for c in m['content'] %}"
@@ -50,7 +52,7 @@ def _text(tokenizer):
 
 
 @torch.no_grad()
-def _save(folder, config, processor):
+def _save(folder, config, processor, words):
     """Weights large enough for the picture to matter, and a head that says words and stops."""
     with torch.random.fork_rng():
         torch.manual_seed(0)
@@ -61,7 +63,7 @@ def _save(folder, config, processor):
             else:
                 weight.normal_(float("norm" in name and name.endswith("weight")), 0.1)
     tokenizer = processor.tokenizer
-    spoken = tokenizer.convert_tokens_to_ids([".", *(f"Ġ{word}" for word in WORDS)])
+    spoken = tokenizer.convert_tokens_to_ids([".", *(f"Ġ{word}" for word in words)])
     scale = torch.zeros(len(tokenizer), 1).index_fill_(0, torch.tensor(spoken), 8)
     model.lm_head.weight *= scale
     model.save_pretrained(folder)
@@ -81,7 +83,7 @@ def tiny_smolvlm(folder):
     side = {"longest_edge": 64}
     images = hf.Idefics3ImageProcessor(size=side, max_image_size=side)
     processor = hf.Idefics3Processor(images, tokenizer, image_seq_len=16, chat_template=_TEMPLATE)
-    return _save(folder, config, processor)
+    return _save(folder, config, processor, WORDS)
 
 
 def tiny_llava(folder):
@@ -101,4 +103,20 @@ def tiny_llava(folder):
         num_additional_image_tokens=1,
         chat_template=_TEMPLATE,
     )
-    return _save(folder, config, processor)
+    return _save(folder, config, processor, WORDS[:9])
+
+
+def loops(*boxes, seconds=1.0):
+    """A trace with a stroke round each box, and as long a pause after each."""
+    angles = np.linspace(0, 2 * np.pi, 41)
+    return [
+        [
+            {
+                "x": (x1 + x2 + (x2 - x1) * np.cos(angle)) / 2,
+                "y": (y1 + y2 + (y2 - y1) * np.sin(angle)) / 2,
+                "t": seconds * (2 * number + angle / angles[-1]),
+            }
+            for angle in angles
+        ]
+        for number, (x1, y1, x2, y2) in enumerate(boxes)
+    ]

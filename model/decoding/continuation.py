@@ -62,9 +62,8 @@ class Continuation:
             images = None if images is None else torch.cat([images, images + pictures // 2])
         self._cache = self._cache.kept(images, rows)
 
-    def contrast(self, scores: Tensor) -> None:
-        """Add it to the last step's `scores`, (B, K, V), for the tokens that are plausible."""
+    def contrast(self, scores: Tensor, beams: Tensor) -> None:
+        """Add it to the last step's `scores` (B, K, V), where `beams` (B, K, 1) is true."""
         if self._gain is not None:
             implausible = scores < scores.amax(-1, keepdim=True) + _PLAUSIBLE
-            scores.add_(self._gain.masked_fill_(implausible, 0), alpha=_CONTRAST)
-            scores.sub_(100 * implausible)
+            scores += beams * (_CONTRAST * self._gain).masked_fill_(implausible, -100)

@@ -6,7 +6,7 @@ A detector knows few things, but knows where each of them ends.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from torch import Tensor
@@ -20,45 +20,62 @@ Detection = tuple[str, float, Box]
 """One of COCO's classes, the detector's confidence, and where."""
 
 _SAME_THING = 0.45  # IoU
-_FOR_THE_THING, _AGAINST_PEOPLE = 10.0, 5.0  # added to log probabilities
+_SURE = 0.5
+# These are added to log probabilities. Past the subject, the thing is only tacked on to another.
+_FOR_THE_SUBJECT, _FOR_A_MENTION, _AGAINST_PEOPLE = 30.0, 6.0, 6.0
+_AGAINST_SUFFIXES = 6.0
 
 
 class Hint(NamedTuple):
     concept: str | None = None
     """The class of the detection that fills the box."""
     weight: float = 0
-    """Its confidence times its IoU with the box."""
+    """Its IoU with the box, times the square of its confidence."""
     nobody: bool = False
-    """No person was found in the box."""
+    """The sentence should not be about a person."""
+    inside: frozenset[str] | None = None
+    """The classes of the things that lie mostly in the box. None without a detector."""
 
     @classmethod
     def of(cls, box: Box, detections: Sequence[Detection]) -> Hint:
-        best, nobody = cls(), True
+        best, weight, somebody, inside = None, 0.0, False, set()
         for concept, confidence, found in detections:
             shared = shared_area(box, found)
             iou = shared / (area(box) + area(found) - shared)
-            if iou > _SAME_THING and iou * confidence > best.weight:
-                best = cls(concept, iou * confidence)
-            if concept == "person" and confidence > 0.5:
-                nobody &= shared < 0.3 * min(area(box), area(found))
-        return best._replace(nobody=nobody and best.concept != "person")
+            if iou > _SAME_THING and iou * confidence**2 > weight:
+                best, weight = concept, iou * confidence**2
+            if shared > area(found) / 2:
+                inside.add(concept)
+            if concept == "person" and confidence > _SURE:
+                somebody |= shared > 0.3 * min(area(box), area(found))
+        nobody = best != "person" and (weight > _SURE or not somebody)
+        return cls(best, weight, nobody, frozenset(inside))
 
     def apply(self, scores: Tensor, history: list[int], tokens: Tokens) -> None:
         """Change one beam's `scores`, (V,), in place."""
         if self.nobody:
-            scores[[name[0] for name in tokens.names("person") if len(name) == 1]] -= (
-                _AGAINST_PEOPLE
-            )
-        if self.concept and not _mentions(tokens.text(history), self.concept):
-            following = {
+            people = _begun(tokens.names("person"), history)
+            scores[[name[-1] for name, said in people if said == len(name) - 1]] -= _AGAINST_PEOPLE
+        names = tokens.names(self.concept) if self.concept else []
+        if self.concept != "person" and any(history[-len(name) :] == name for name in names):
+            scores[tokens.suffixes] -= _AGAINST_SUFFIXES  # or a spoon becomes a spoonful
+        elif self.concept and not _mentions(tokens.text(history), self.concept):
+            following = [
                 name[said]
-                for name in tokens.names(self.concept)
-                for said in range(len(name))
-                if history[len(history) - said :] == name[:said]
+                for name, said in _begun(names, history)
                 # " to" begins "toaster", but pressing for it would not bring one.
-                and (said or len(name) == 1 or tokens.content[name[0]])
-            }
-            scores[list(following)] += _FOR_THE_THING * self.weight
+                if said or len(name) == 1 or tokens.content[name[0]]
+            ]
+            bonus = _FOR_A_MENTION if tokens.linking[history].any() else _FOR_THE_SUBJECT
+            scores[following] += bonus * self.weight**2
+
+
+def _begun(names: list[list[int]], history: list[int]) -> Iterator[tuple[list[int], int]]:
+    """Each name with every number of its tokens, from none, that `history` ends on."""
+    for name in names:
+        for said in range(len(name)):
+            if history[len(history) - said :] == name[:said]:
+                yield name, said
 
 
 def _mentions(text: str, concept: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cache
 from typing import Any
 
@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.model.text.claims import ASSERTING
+from tracecap.model.text.claims import COLOURS, DANGLING, is_asserting
 from tracecap.model.vocabulary import SPECIAL, is_content
 
 SHIFT = len(SPECIAL)
 """The search's own tokens come first, so its ids are the tokenizer's plus this."""
 
 
-def spellings(tokenizer: Any, size: int) -> list[str]:
+def _spellings(tokenizer: Any, size: int) -> list[str]:
     """Each token's text. It is empty for a special token, and past the tokenizer's last."""
     known = [[token] for token in range(min(size, len(tokenizer)))]
     return [*tokenizer.batch_decode(known, skip_special_tokens=True), *[""] * (size - len(known))]
@@ -26,12 +26,23 @@ def spellings(tokenizer: Any, size: int) -> list[str]:
 class Tokens:
     def __init__(self, tokenizer: Any, size: int, device: torch.device) -> None:
         self._tokenizer, self._device = tokenizer, device
-        texts = spellings(tokenizer, size)
+        texts = _spellings(tokenizer, size)
         self.ends = self._where([not text or _ends_sentence(text) for text in texts])
         """In the model's ids. All else here is in the search's."""
         self.texts = [""] * SHIFT + texts
-        self.asserting = self._where([bool(ASSERTING.search(text)) for text in self.texts])
+        self.asserting = self._where([*map(is_asserting, self.texts)])
+        self.suffixes = self._where([text[:1].isalpha() and text != "s" for text in self.texts])
         self.content = torch.tensor([*map(_is_content_word, self.texts)], device=device)
+        self.dangling, self.colours = self._among(DANGLING), self._among(COLOURS)
+        self.linking = self._among(DANGLING - {"of"})
+        """They end a sentence's subject, which may be "a pile of rocks"."""
+        self.men, self.women = (
+            self._among({"man", "guy", "boy"}),
+            self._among({"woman", "lady", "girl"}),
+        )
+        self.person = self._among({"person"})
+        self.black = self._among({"black"})
+        self.medium = self._among({"photo", "photograph", "image"})
         self.names = cache(self._names)
 
     def text(self, tokens: Sequence[int]) -> str:
@@ -42,6 +53,10 @@ class Tokens:
         phrases = [f" {phrase}" for phrase in Lexicon.coco().phrases(concept)]
         found = self._tokenizer(phrases, add_special_tokens=False).input_ids if phrases else []
         return [[token + SHIFT for token in tokens] for tokens in found]
+
+    def _among(self, words: Set[str]) -> Tensor:
+        whole = [text[:1] == " " and text[1:] in words for text in self.texts]
+        return torch.tensor(whole, device=self._device)
 
     def _where(self, truths: list[bool]) -> Tensor:
         return torch.tensor(truths, device=self._device).nonzero().flatten()

@@ -14,7 +14,7 @@ from tracecap.model.networks.smolvlm import Weights
 
 
 def open_weights(folder: Path, compute: Compute) -> Weights:
-    homes = {}
+    homes: dict[str, Path] = {}
     for path in weight_files(folder):
         with safe_open(path, "pt") as file:
             homes |= dict.fromkeys(file.keys(), path)

@@ -8,6 +8,7 @@ by one Hadamard matrix, which spreads those channels out and leaves the product 
 
 from __future__ import annotations
 
+import platform
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -23,7 +24,8 @@ MakeLinear = Callable[[Tensor, Tensor | None], Linear]
 """From a weight, (outputs, inputs), and perhaps a bias."""
 
 _BLOCK = 32  # channels that are turned together
-_TOP = 127
+_TOP, _ZERO = 127, 128  # inputs are unsigned
+_TINY = torch.tensor(1e-20)
 
 
 def float_linear(weight: Tensor, bias: Tensor | None) -> Linear:
@@ -56,8 +58,8 @@ class _Int8Linear(ABC):
     def _scaled(self, x: Tensor, top: int) -> tuple[Tensor, Tensor]:
         """Its rows, turned and stretched to ±`top`, and the (rows, 1) factors that undo that."""
         rows = (x.reshape(-1, len(self._turn)) @ self._turn).view(-1, x.shape[-1])
-        scales = torch.maximum(rows.amax(1, True), rows.amin(1, True).neg_())
-        return rows.div_(scales.clamp_min_(1e-12).div_(top)), scales
+        scales = torch.add(_TINY, rows.abs().amax(1, True), alpha=1 / top)
+        return rows.div_(scales), scales
 
     @abstractmethod
     def _keep(self, weight: Tensor, scales: Tensor) -> None:
@@ -69,14 +71,18 @@ class _Int8Linear(ABC):
 
 
 class OneDnnLinear(_Int8Linear):
-    """The faster kernel, for processors with AVX-512 VNNI."""
+    """The faster kernel on many rows, for processors with VNNI."""
 
     def _keep(self, weight: Tensor, scales: Tensor) -> None:
-        self._weight, self._scales = weight.to(torch.int8).T, scales
+        packed = torch.ops.onednn.qlinear_prepack(weight.to(torch.int8), None)
+        self._weight = packed, scales, torch.zeros(len(scales), dtype=torch.long)
 
     def _product(self, rows: Tensor) -> Tensor:
-        sums = torch._int_mm(rows.round_().to(torch.int8), self._weight)
-        return sums.view(torch.float32).copy_(sums).mul_(self._scales)  # in place: it is large
+        # By way of int16, which torch converts to in vectors. The half makes the cast round.
+        unsigned = rows.add_(_ZERO + 0.5).to(torch.int16).to(torch.uint8)
+        return torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, _ZERO, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
+        )
 
 
 class FbgemmLinear(_Int8Linear):
@@ -91,17 +97,19 @@ class FbgemmLinear(_Int8Linear):
                 weight.to(torch.int8), scales.double(), zeros, 0
             )
             self._packed = torch.ops.quantized.linear_prepack(weight, None)
+        self._kernel = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
 
     def _product(self, rows: Tensor) -> Tensor:
-        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
-        return product(rows, 1.0, _TOP + 1, self._packed)
+        return self._kernel(rows, 1.0, _ZERO, self._packed)
 
 
+@cache
 def _has_vnni() -> bool:
-    """If oneDNN is told to do without, its sums overflow with no warning. So try one."""
-    full = torch.full((32, 64), _TOP, dtype=torch.int8)
-    is_vnni = torch.cpu._is_vnni_supported()
-    return is_vnni and bool((torch._int_mm(full, full.T) == 64 * _TOP**2).all())
+    """Without those instructions, oneDNN's sums overflow and it does not say so. So try one."""
+    if not (torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")):
+        return False
+    full = torch.ones(64, _BLOCK) @ _hadamard(_BLOCK).T  # all at the top, once they are turned
+    return torch.allclose(OneDnnLinear(full, None)(full), full @ full.T, rtol=0.01)
 
 
 @cache

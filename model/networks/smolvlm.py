@@ -21,9 +21,15 @@ from tracecap.model.networks.linear import Linear, MakeLinear
 Weights = Callable[[str], Tensor]
 """A checkpoint's tensor by its name, on the device and in the precision to compute in."""
 
+_CACHED_ROWS = 256  # whose widest activations stay in a processor's cache
+
 
 def _under(weights: Weights, prefix: str) -> Weights:
     return lambda name: weights(f"{prefix}.{name}")
+
+
+def _affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:
+    return weights(f"{name}.weight"), weights(f"{name}.bias")
 
 
 class _EncoderLayer:
@@ -49,8 +55,11 @@ class _EncoderLayer:
         q, k, v = qkv.view(1, len(x), 3, self._heads, -1).permute(2, 0, 3, 1, 4)
         mixed = F.scaled_dot_product_attention(q, k, v)[0].transpose(0, 1).flatten(1)
         x = self._out(mixed).add_(x)
-        hidden = self._up(F.layer_norm(x, x.shape[1:], eps=self._eps))
-        return self._down(F.gelu(hidden, approximate="tanh")).add_(x)
+        for rows in x.split(_CACHED_ROWS if x.is_cpu else len(x)):
+            hidden = self._up(F.layer_norm(rows, x.shape[1:], eps=self._eps))
+            # Trained with the tanh form, which is within 0.0005 of this and takes thrice as long.
+            rows += self._down(F.gelu(hidden))
+        return x
 
 
 class Encoder:
@@ -58,9 +67,9 @@ class Encoder:
 
     def __init__(self, weights: Weights, config: Any, linear: MakeLinear) -> None:
         weights, self._config = _under(weights, "model.vision_model"), config
-        self._patch = [weights(f"embeddings.patch_embedding.{n}") for n in ("weight", "bias")]
+        self._patch = _affine(weights, "embeddings.patch_embedding")
         self._places = weights("embeddings.position_embedding.weight")
-        self._norm = [weights(f"post_layernorm.{name}") for name in ("weight", "bias")]
+        self._norm = _affine(weights, "post_layernorm")
         self._layers = [
             _EncoderLayer(_under(weights, f"encoder.layers.{number}"), config, linear)
             for number in range(config.num_hidden_layers)
@@ -142,8 +151,10 @@ class _DecoderLayer:
         qk = torch.addcmul(qk * turn[0], qk.roll(size // 2, -1), turn[1])
         keys, values = cache
         keys[:, :, -count:], values[:, :, -count:] = qk[:, heads:], qkv[:, -key_heads:]
-        mixed = F.scaled_dot_product_attention(qk[:, :heads], keys, values, mask, enable_gqa=True)
-        x = self._out(mixed.transpose(1, 2).flatten(2)).add_(x)
+        # The heads that share keys go in as one longer sequence, so that the keys are read once.
+        queries = qk[:, :heads].reshape(len(x), key_heads, -1, size)
+        mixed = F.scaled_dot_product_attention(queries, keys, values, mask)
+        x = self._out(mixed.reshape(len(x), heads, count, size).transpose(1, 2).flatten(2)).add_(x)
         gate, up = self._up(F.rms_norm(x, x.shape[2:], eps=self._eps)).chunk(2, -1)
         return self._down(F.silu(gate).mul_(up)).add_(x)
 
@@ -187,7 +198,8 @@ class Decoder:
         angles = places[:, None] * self._rates
         cos, sin = angles.cos(), angles.sin()
         turn = torch.stack([torch.cat([cos, cos], 1), torch.cat([-sin, sin], 1)]).to(x.dtype)
-        mask = torch.where(seen, 0, -torch.inf).to(x.dtype)
+        sharing = self._config.num_attention_heads // self._config.num_key_value_heads
+        mask = torch.where(seen, 0, -torch.inf).to(x.dtype).tile(sharing, 1)
         for layer, cache in zip(self._layers, held, strict=True):
             x = layer(x, turn, cache, mask)
         return x

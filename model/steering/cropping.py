@@ -15,9 +15,9 @@ from transformers import AutoModelForImageTextToText
 from tracecap.errors import TracecapError
 from tracecap.model.config import DecodeConfig
 from tracecap.model.devices import Compute
-from tracecap.model.steering.describer import WHOLE, Encoded, Question, conversation
+from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
 from tracecap.model.text.claims import plain_words
-from tracecap.model.text.clauses import first_clause, whole_phrases
+from tracecap.model.text.clauses import first_clause
 
 _LONGEST = 24  # tokens
 _LEAST_SIDE = 32  # pixels; some processors refuse less
@@ -45,9 +45,13 @@ class Cropping:
         self._folder, self._compute, self._decode = folder, compute, decode
         self._generating = threading.Lock()  # some models keep state between their steps
         # A model without a chat template, such as BLIP or GIT, captions when it is shown a picture.
-        self._prompt = processor.chat_template and (
-            processor.apply_chat_template(conversation(), add_generation_prompt=True)
-        )
+        self._prompt, self._opening = None, ""
+        if processor.chat_template:
+            chat = conversation(of_box=False)
+            prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
+            if not model.config.is_encoder_decoder:
+                self._opening = OPENING.lstrip() if prompt[-1].isspace() else OPENING
+            self._prompt = prompt + self._opening
 
     def encode(self, picture: Image.Image) -> Encoded:
         nothing = np.empty((1, 0), np.float16)
@@ -66,13 +70,15 @@ class Cropping:
         inputs = inputs.to(self._compute.device, self._compute.dtype)
         with self._generating:
             [tokens] = self._model.generate(
-                **inputs, max_new_tokens=_LONGEST, num_beams=config.beam, do_sample=False
+                **inputs,
+                max_new_tokens=_LONGEST,
+                num_beams=config.beam,
+                do_sample=False,
             )
-        if self._prompt and not self._model.config.is_encoder_decoder:
-            tokens = tokens[inputs["input_ids"].shape[1] :]
+        if self._opening:
+            tokens = tokens[inputs["input_ids"].shape[1] - 1 :]  # the opening is one token
         text = self._processor.decode(tokens, skip_special_tokens=True)
-        words = plain_words(text)
-        words = whole_phrases(words) if len(tokens) >= _LONGEST and "." not in text else words
+        words = plain_words(text, cut_off=len(tokens) >= _LONGEST and "." not in text)
         return words if question.box is None else first_clause(words)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +13,8 @@ from PIL import Image
 from tracecap.model.caption import Box
 from tracecap.store.regions import Regions
 
-PROMPT = "Write a short caption."
+OPENING = " A"
+"""The answer is made to begin so. Left alone, the model often answers with a title or a slogan."""
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -28,6 +30,15 @@ class Encoded(Regions):
     """The folder of the model that read it."""
     known: dict[Any, Any] = field(default_factory=dict, repr=False)
     """What has been found in it or said of it so far."""
+
+    @cached_property
+    def monochrome(self) -> bool:
+        """Grey, sepia or otherwise toned: the tint is faint, and follows from the brightness."""
+        colours = np.asarray(self.picture.resize((64, 64)), float).reshape(-1, 3)
+        grey = colours.mean(1, keepdims=True)
+        tint, curve = colours - grey, (grey / 255) ** np.arange(4)
+        astray = np.linalg.norm(tint - curve @ np.linalg.lstsq(curve, tint)[0], axis=1)
+        return bool(np.quantile(astray, 0.995) < 6 and np.abs(tint).max() < 45)
 
     @property
     def nbytes(self) -> int:
@@ -50,6 +61,7 @@ class Describer(Protocol):
         """The words of a sentence for each, which assert nothing that the model cannot know."""
 
 
-def conversation() -> list[dict[str, Any]]:
-    """For a chat template: one picture, and the request to describe it."""
-    return [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": PROMPT}]}]
+def conversation(*, of_box: bool) -> list[dict[str, Any]]:
+    """For a chat template: one picture, and the request that did best on such pictures."""
+    text = "Write a short caption." if of_box else "Write a very short caption."
+    return [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +12,26 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from tracecap.model.caption import Box
 from tracecap.model.config import DecodeConfig
 from tracecap.model.decoding.continuation import Continuation, Prefilled
 from tracecap.model.decoding.hints import Detection, Hint
+from tracecap.model.decoding.preferences import Preferences
 from tracecap.model.decoding.tokens import Tokens
 from tracecap.model.devices import Compute
 from tracecap.model.networks.checkpoint import open_weights
 from tracecap.model.networks.linear import fastest_linear
 from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder
 from tracecap.model.search import beam_search
-from tracecap.model.steering.describer import WHOLE, Encoded, Question, conversation
+from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
 from tracecap.model.steering.zoom import resample, zoom
 from tracecap.model.text.claims import plain_words
-from tracecap.model.text.clauses import first_clause, whole_phrases
+from tracecap.model.text.clauses import first_clause
 
 Detect = Callable[[Image.Image], list[Detection]]
 
-OPENING = " A"
-"""The answer is made to begin so. Left alone, the model often answers with a title or a slogan."""
-_TOKENS_FOR_WHOLE, _TOKENS_FOR_BOX = 24, 11
+_LONGEST = (22, 11)  # tokens, for a whole picture and for a box
 _KEPT_SIDE = 640  # pixels, for the detector
-_AGAINST_REPEATS = 2.0
 
 
 def is_smolvlm(config: Any) -> bool:
@@ -60,7 +59,7 @@ class Zooming:
     ) -> None:
         """`decode` is for whole pictures, and for boxes."""
         self._folder, self._compute, self._detect = folder, compute, detect
-        self._for_whole, self._for_box = decode
+        self._decode = decode
         self._pixels, self._images = config.vision_config.image_size, processor.image_processor
         self._side, factor = self._pixels // config.vision_config.patch_size, config.scale_factor
         # Half as many patches to a side. More only repeat a box's few, and it sees double.
@@ -71,10 +70,7 @@ class Zooming:
         self._encoder = Encoder(weights, config.vision_config, many)
         self._connector = Connector(weights, factor, few)
         self._tokens = Tokens(processor.tokenizer, config.text_config.vocab_size, compute.device)
-        self._around = [
-            self._decoder.embed(torch.tensor(ids, device=compute.device))
-            for ids in _around_picture(processor)
-        ]
+        self._prompts = {of_box: _around_picture(processor, of_box) for of_box in (False, True)}
 
     @torch.inference_mode()
     def encode(self, picture: Image.Image) -> Encoded:
@@ -94,72 +90,58 @@ class Zooming:
     @torch.inference_mode()
     def describe(self, questions: list[Question]) -> list[list[str]]:
         wholes = iter(self._wholes([each for each, box in questions if box is None]))
-        parts = iter(self._parts([each for each in questions if each.box is not None]))
+        parts = iter(self._parts([(each, box) for each, box in questions if box is not None]))
         return [next(wholes if box is None else parts) for _, box in questions]
 
     def _wholes(self, photographs: list[Encoded]) -> list[list[str]]:
-        views = [self._grid(each.features) for each in photographs]
-        return self._sentences(views, [Hint()] * len(views), self._for_whole, _TOKENS_FOR_WHOLE)
+        return self._sentences(photographs, [self._grid(p.features) for p in photographs], None)
 
-    def _parts(self, questions: list[Question]) -> list[list[str]]:
+    def _parts(self, parts: list[tuple[Encoded, Box]]) -> list[list[str]]:
         views, hints = [], []
-        for photograph, box in questions:
+        for photograph, box in parts:
             halfway, patches = self._grid(photograph.halfway), self._grid(photograph.features)
-            views.append(zoom(self._encoder, halfway, patches, box or WHOLE, self._zoomed_side))
+            views.append(zoom(self._encoder, halfway, patches, box, self._zoomed_side))
             found = self._detections(photograph)
-            hints.append(Hint() if found is None else Hint.of(box or WHOLE, found))
-        said = self._sentences(views, hints, self._for_box, _TOKENS_FOR_BOX, contrast=True)
-        return [first_clause(words, hint.concept) for words, hint in zip(said, hints, strict=True)]
+            hints.append(Hint() if found is None else Hint.of(box, found))
+        said = self._sentences([photograph for photograph, _ in parts], views, hints)
+        return [
+            first_clause(words, hint.concept, hint.inside)
+            for words, hint in zip(said, hints, strict=True)
+        ]
 
     def _sentences(
-        self,
-        views: list[Tensor],
-        hints: list[Hint],
-        config: DecodeConfig,
-        longest: int,
-        *,
-        contrast: bool = False,
+        self, photographs: list[Encoded], views: list[Tensor], hints: list[Hint] | None
     ) -> list[list[str]]:
+        """There are `hints` if the views are of boxes."""
         if not views:
             return []
-        device, prompts = self._compute.device, self._prefill(views, config.beam * longest)
-        decoding = Continuation(
-            self._decoder, self._tokens, prompts, self._blank if contrast else None
+        of_box, device = hints is not None, self._compute.device
+        config, longest = self._decode[of_box], _LONGEST[of_box]
+        blank = self._blank if of_box else None
+        decoding = Continuation(self._decoder, self._tokens, self._prefill(views, of_box), blank)
+        monochrome = torch.tensor([each.monochrome for each in photographs], device=device)
+        prefer = Preferences(self._tokens, decoding, monochrome, hints)
+        found = beam_search(decoding, len(views), device, config, longest, prefer=prefer)
+        return [
+            plain_words(OPENING + self._tokens.text(tokens), cut_off=len(tokens) == longest - 1)
+            for tokens in found
+        ]
+
+    def _prefill(self, views: list[Tensor], of_box: bool) -> Prefilled:
+        before, after = (
+            self._decoder.embed(torch.tensor(ids, device=self._compute.device))
+            for ids in self._prompts[of_box]
         )
-        generator = torch.Generator(device).manual_seed(config.seed)
-        prefer = partial(self._prefer, decoding, hints, contrast)
-        found = beam_search(decoding, len(views), device, config, longest, generator, None, prefer)
-        sentences = [plain_words(OPENING + self._tokens.text(tokens)) for tokens in found]
-        cut_off = [len(tokens) == longest - 1 for tokens in found]
-        return [whole_phrases(s) if cut else s for s, cut in zip(sentences, cut_off, strict=True)]
-
-    def _prefer(
-        self,
-        decoding: Continuation,
-        hints: Sequence[Hint],
-        of_boxes: bool,
-        scores: Tensor,
-        history: Tensor,
-        live: Tensor,
-    ) -> None:
-        scores[..., self._tokens.asserting] = -torch.inf
-        if of_boxes:
-            scores.scatter_add_(-1, history, -_AGAINST_REPEATS * self._tokens.content[history])
-            for image, beams, pasts in zip(live.tolist(), scores, history.tolist(), strict=True):
-                for beam, past in zip(beams, pasts, strict=True):
-                    hints[image].apply(beam, past, self._tokens)
-            decoding.contrast(scores)
-
-    def _prefill(self, views: list[Tensor], room: int) -> Prefilled:
-        before, after = self._around
         prompts = [torch.cat([before, self._connector(view), after]) for view in views]
-        return self._decoder.prefill(torch.stack(prompts), room)
+        return self._decoder.prefill(
+            torch.stack(prompts), self._decode[of_box].beam * _LONGEST[of_box]
+        )
 
     @cached_property
     def _blank(self) -> Prefilled:
         grey = self.encode(Image.new("RGB", (1, 1), (128, 128, 128)))
         view = resample(self._grid(grey.features), WHOLE, self._zoomed_side)
-        return self._prefill([view], self._for_box.beam * _TOKENS_FOR_BOX)
+        return self._prefill([view], of_box=True)
 
     def _detections(self, photograph: Encoded) -> list[Detection] | None:
         if self._detect is not None and self._detect not in photograph.known:
@@ -173,9 +155,12 @@ class Zooming:
         return self._tensor(patches).view(self._side, self._side, -1)
 
 
-def _around_picture(processor: Any) -> tuple[list[int], list[int]]:
+def _around_picture(processor: Any, of_box: bool) -> tuple[list[int], list[int]]:
     """The prompt's tokens before and after those of one tile, as the processor lays them out."""
-    text = processor.apply_chat_template(conversation(), add_generation_prompt=True) + OPENING
+    text = (
+        processor.apply_chat_template(conversation(of_box=of_box), add_generation_prompt=True)
+        + OPENING
+    )
     laid_out = processor(text=text, images=[Image.new("RGB", (64, 64))], do_image_splitting=False)
     ids = [int(token) for token in laid_out["input_ids"][0]]
     start = ids.index(processor.image_token_id)

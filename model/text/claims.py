@@ -6,6 +6,8 @@ lists are model-labelled, and English.
 
 from __future__ import annotations
 
+from itertools import dropwhile
+
 import regex
 
 from tracecap.concepts.lexicon import Lexicon
@@ -31,48 +33,86 @@ _OTHER_NUMBERS = _words(
 _QUOTING = _words(
     """
     says say saying said states stating spells spelling spelled named called titled entitled labeled
-    labelled captioned inscribed word words name number slogan phrase indicating indicates
+    labelled captioned inscribed letter word words name number slogan phrase indicating indicates
     announcing announces proclaiming
     """
 )
 _READING = _words("read reads reading")
 _READERS = _words("is are sits sit stands while and people men women children glasses")
-_TELLING = _words("for advertising advertises")
-_SIGNS = _words("sign signs banner poster billboard advertisement ad logo label plaque placard")
-DANGLING = UNFINISHED | _words(
+_SIGNS = _words("sign signs banner billboard advertisement ad logo label plaque placard text")
+_AFTER_A_SIGN = _words(
     """
-    above across along around behind below by featuring has holding including inside like over
-    showing shows displaying displays through wearing without such also called
+    on in at above below near next beside behind outside over under and is are was hangs hanging
+    stands standing sits sitting attached mounted posted post pole board along by against
     """
 )
+_WRITING = _words("written printed lettering letters")
+COLOURS = _words("red green blue yellow purple pink brown beige tan golden colorful")
+"""A black-and-white photograph shows none of these. Not "orange", which may be the fruit."""
+DETERMINERS = _words("a an the his her their its some several many")
+DANGLING = UNFINISHED | _words(
+    """
+    above across after along around before behind below by how inside like over through without
+    such also front featuring holding including showing shows displaying displays wearing covered
+    filled located made placed surrounded sits sit rests
+    """
+)
+"""A sentence that is cut short does not end on these."""
 _TOKEN = regex.compile(r"[\p{L}\p{N}]+(?:['’-][\p{L}\p{N}]+)*|\S")
 _PLAIN = regex.compile(r"[a-z]+(?:['-][a-z]+)*|,")
 _CAPITALISED = _words("tv t-shirt t-shirts")  # though they are no names
-
-ASSERTING = regex.compile(r"[\p{Lu}\p{N}]")
-"""In a token that a decoder should avoid. It then finds a common noun for the thing."""
+_ASSERTING = regex.compile(r'[\p{Lu}\p{N}"“]')
 
 
-def plain_words(text: str) -> list[str]:
-    """The first sentence of `text` in lower case, cut before the first thing that it asserts."""
+def is_asserting(subword: str) -> bool:
+    """Whether it would begin or go on with a name, a number or a quotation."""
+    return bool(_ASSERTING.search(subword)) and subword != " TV"
+
+
+def plain_words(text: str, *, cut_off: bool = False) -> list[str]:
+    """The first sentence of `text` in lower case, cut before the first thing that it asserts.
+
+    `cut_off` says that the model had not finished. Its last phrase may then be half of one.
+    """
     tokens = _TOKEN.findall(text.strip().partition("\n")[0].replace("’", "'"))
     kept: list[str] = []
     for place, token in enumerate(tokens):
         word, following = token.lower(), "".join(tokens[place + 1 : place + 2])
         if word in _COUNTS and _PLAIN.fullmatch(following) and following not in DANGLING:
             continue  # "with two dogs" holds without its count
-        is_name = token != word and place > 0 and not _is_common(word)
-        if is_name or not _PLAIN.fullmatch(word) or _asserts(word, kept):
-            break
+        if (token != word and place > 0 and not _is_common(word)) or regex.search(r"\p{N}", word):
+            return _without_name(kept, tokens[place:])
+        if word in _WRITING:  # what was written comes before this
+            return _without_last_phrase(kept)
+        if not _PLAIN.fullmatch(word) or _asserts(word, kept):
+            return finished(kept)
         kept.append(word)
-    return finished(kept)
+    return _without_last_phrase(kept) if cut_off else finished(kept)
 
 
 def finished(words: list[str]) -> list[str]:
-    """Without the words at its end that call for another."""
-    while words and words[-1] in DANGLING:
-        words = words[:-1]
-    return words
+    """Without the words at its end that call for another, such as "holds" in "holds a"."""
+    end = len(words)
+    while end and words[end - 1] in DANGLING:
+        end -= 1
+    if end > 2 and end < len(words) and words[end] in DETERMINERS:
+        return finished(words[: end - 1])
+    return words[:end]
+
+
+def _without_last_phrase(words: list[str]) -> list[str]:
+    starts = (place for place, word in enumerate(words) if word in DANGLING and word != ",")
+    last = max(starts, default=0)
+    return finished(words[: last + 1]) or finished(words)
+
+
+def _without_name(before: list[str], rest: list[str]) -> list[str]:
+    """ "A Boeing 747 airplane" is still an airplane. Further on, a name ends the sentence."""
+    if not DANGLING.isdisjoint(before[1:]):
+        return _without_last_phrase(before)
+    after = list(dropwhile(_ASSERTING.search, rest))
+    is_subject = after and _PLAIN.fullmatch(after[0]) and after[0] not in DANGLING
+    return plain_words(" ".join(before + after)) if is_subject else finished(before)
 
 
 def _is_common(word: str) -> bool:
@@ -80,13 +120,9 @@ def _is_common(word: str) -> bool:
 
 
 def _asserts(word: str, before: list[str]) -> bool:
+    previous = "".join(before[-1:])
     if word in _QUOTING or not (_COUNTS | _OTHER_NUMBERS).isdisjoint(word.split("-")):
         return True
     if word in _READING:  # a person may read a book, but a sign may not read anything
-        return not ((before[-1:] and before[-1] in _READERS) or _names_person(before[-1:]))
-    return word in _TELLING and not _SIGNS.isdisjoint(before[-3:])
-
-
-def _names_person(words: list[str]) -> bool:
-    lexicon = Lexicon.coco()
-    return any(lexicon.classes[each.concept] == "person" for each in lexicon.mentions(words))
+        return not (previous in _READERS or previous in Lexicon.coco().phrases("person"))
+    return previous in _SIGNS and word not in _AFTER_A_SIGN

@@ -16,13 +16,14 @@ _PLACES = (
     ("at the bottom left", "at the bottom", "at the bottom right"),
 )
 _VOWEL = re.compile(r"[aei]|o(?!ne)|u(?!ni|s[eau]|t[ei]|ri|k)|hour")
+_PAIRS = ("skis", "skiis", "scissors", "shears")
 _NO_VOWEL = re.compile(r"[^aeiouhx]")
 
 
 def sentence(words: Sequence[str], box: Box, earlier: Sequence[Box]) -> list[str]:
     """With its full stop. Each but the first begins by saying where to look."""
     words = words or UNCLEAR
-    mended = [_article(word, "".join(words[at + 1 : at + 2])) for at, word in enumerate(words)]
+    mended = " ".join(map(_article, words, [*words[1:], ""])).split()
     return [*(_opening(box, earlier[-1]) if earlier else ()), *mended, "."]
 
 
@@ -39,6 +40,8 @@ def _place(box: Box) -> str:
 
 def _article(word: str, following: str) -> str:
     """The answer is made to begin with "A", whatever follows, and counts are taken out."""
+    if word == "a" and following in _PAIRS:
+        return "a pair of"
     if word == "a" and _VOWEL.match(following):
         return "an"
     return "a" if word == "an" and _NO_VOWEL.match(following) else word

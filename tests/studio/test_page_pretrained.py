@@ -130,8 +130,8 @@ def test_one_draws_while_the_model_comes_and_retry_fetches_it_again(visit, vlm, 
         if step:
             raise step
 
-    files = SimpleNamespace(name="a/model", missing_bytes=1_020_000_000, fetch=fetch)
-    model = Loading(files, lambda: steps.get(timeout=120))
+    files = SimpleNamespace(name="a/model", missing_bytes=1_020_000_000)
+    model = Loading(files, fetch, lambda: steps.get(timeout=120))
     model.start()
     studio = visit(create_app(model, None))
     steps.put(255_000_000)
