@@ -4,6 +4,7 @@
 
 # store: store        # the pipeline writes here
 # run: run            # the trainer writes here
+# model: HuggingFaceTB/SmolVLM-256M-Instruct   # for caption and studio, in place of a run
 
 # For captions without traces, run this in place of extract-features. It also stores the captions,
 # so delete the `annotations` of build-supervision.

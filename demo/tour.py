@@ -118,7 +118,7 @@ def _conclude(folder: Path, order: OrderRate) -> None:
 
 
 def studio_command(folder: Path) -> str:
-    """It works in any folder, and after `make demo`, which leaves `tracecap` off the PATH."""
+    """It works in any folder, and after `make collages`, which leaves `tracecap` off the PATH."""
     script, found = Path(sys.executable).with_name("tracecap"), shutil.which("tracecap")
     program = [sys.executable, "-m", "tracecap.cli"]
     if script.is_file():
