@@ -17,7 +17,7 @@ from transformers import AutoConfig, AutoProcessor
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 from tracecap.api.inputs import PathLike
-from tracecap.api.pretrained import DEFAULT, DETECTOR, REVISIONS
+from tracecap.api.pretrained import DEFAULT, DETECTOR, REVISIONS, SETTINGS
 from tracecap.errors import TracecapError
 from tracecap.files.hub import ModelFiles, Progress, find_model, weight_files
 from tracecap.files.memory import explaining_memory, require_memory
@@ -31,7 +31,6 @@ from tracecap.model.steering.zooming import Zooming, is_smolvlm
 
 _FOR_WHOLE = DecodeConfig(beam=3)
 _FOR_BOX = DecodeConfig()
-_SETTINGS = ("decode.beam", "decode.length_penalty")
 _MOST_BEAMS = 16
 _BATCH = {"cpu": 12, "cuda": 64}
 _WORTH_A_DETECTOR = 200e6  # bytes of weights. The detector should not outweigh the model it helps
@@ -88,9 +87,9 @@ def load_describer(
 
 
 def _settings(decode: Mapping[str, object]) -> tuple[DecodeConfig, DecodeConfig]:
-    if others := [name for name in decode if name not in _SETTINGS]:
+    if others := [name for name in decode if name not in SETTINGS]:
         raise TracecapError(
-            f"{others[0]} is for trained runs. A pretrained model takes {' and '.join(_SETTINGS)}."
+            f"{others[0]} is for trained runs. A pretrained model takes {' and '.join(SETTINGS)}."
         )
     whole, box = (Config(decode=each).changed(decode).decode for each in (_FOR_WHOLE, _FOR_BOX))
     if whole.beam > _MOST_BEAMS:
@@ -155,6 +154,6 @@ def _explained(name: str) -> Iterator[None]:
         raise
     except Exception as error:  # each of transformers' readers has its own errors
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise TracecapError(
-            f"Cannot load {name} ({cause}). If its files are damaged, copy or download them again."
-        ) from error
+        mend = "If its files are damaged, copy or download them again."
+        advice = "Install what it needs." if isinstance(error, ImportError) else mend
+        raise TracecapError(f"Cannot load {name} ({cause}). {advice}") from error

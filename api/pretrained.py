@@ -26,7 +26,10 @@ REVISIONS = {
     DEFAULT: "753c1752602b5e739af7a7fa6947a635051897a3",
     DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
 }
+SETTINGS = ("decode.beam", "decode.length_penalty")
+"""Those of a run's that a pretrained model takes too."""
 _TAU_MS = 400  # only to number the windows that words are placed at
+_BLANK = ["a", "blank", "picture"]  # of which the model would invent a scene
 _REMEMBERED = 512  # sentences, for each photograph
 
 
@@ -101,7 +104,10 @@ class PretrainedModel(Backend):
     def _answers(self, questions: list[Question]) -> list[list[str]]:
         """A photograph remembers what was said of it, so one more stroke costs one sentence."""
         keys = [(self._loaded.decode, self._loaded.detector, box) for _, box in questions]
-        said = [each.photograph.known.get(key) for each, key in zip(questions, keys, strict=True)]
+        said = [
+            _BLANK if photograph.blank else photograph.known.get(key)
+            for (photograph, _), key in zip(questions, keys, strict=True)
+        ]
         new = [place for place, words in enumerate(said) if words is None]
         for start in range(0, len(new), self.batch):
             places = new[start : start + self.batch]

@@ -67,8 +67,8 @@ def caption(image: tuple[Path, ...], run: Path | None, model: str | None, **flag
     run, model = options.choose_model(run, model)
     if run is None:
         _check_before_loading(flags)
-    weights = options.weights_for(run, flags["weights"])
-    captioner = tracecap.load(run, model=model, weights=weights, decode=flags["changes"])
+    keywords = options.for_loading(run, flags["weights"], flags["changes"])
+    captioner = tracecap.load(run, model=model, **keywords)
     if flags["trace"] and not captioner.reads_trace:
         click.echo(f"{run} was trained without traces, and ignores this one.", err=True)
     skipped = (_write if flags["output"] else _print)(captioner, image, flags)

@@ -44,6 +44,8 @@ class Commands(click.Group):
             if error.encoding != "utf-8":
                 raise
             raise click.ClickException(f"{error.object!a} is not valid UTF-8. Rename it.") from None
+        except MemoryError:
+            raise click.ClickException("Out of memory. Close other programs.") from None
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from tracecap.commands.settings import layered, project_layers
+from tracecap.errors import TracecapError
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -101,18 +101,30 @@ def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str 
         return (run, None) if typed[0] else (None, model)
     if run or model is not None:
         return run, model
-    if os.path.lexists(_USUAL_RUN):
-        return Path(_USUAL_RUN), None
     from tracecap.api.pretrained import DEFAULT
 
+    if (usual := Path(_USUAL_RUN)).is_dir() or usual.is_symlink():
+        if not (usual / "run.json").exists():
+            raise TracecapError(
+                f"{usual} is not a run: it has no run.json. `train` makes one. Or name a "
+                f"pretrained model, with --model {DEFAULT}."
+            )
+        return usual, None
     click.echo(f"There is no run here, so the default model is used: {DEFAULT}.", err=True)
     return None, None
 
 
-def weights_for(run: Path | None, weights: str | None) -> str | None:
-    """The settings' `weights` may be meant for `extract-features`, and are no model's concern."""
-    source = click.get_current_context().get_parameter_source("weights")
-    return weights if run or source == ParameterSource.COMMANDLINE else None
+def for_loading(run: Path | None, weights: str | None, changes: dict[str, str]) -> dict[str, Any]:
+    """`load`'s keywords. Settings that only a run or another command can use are passed over."""
+    if run:
+        return {"weights": weights, "decode": changes}
+    from tracecap.api.pretrained import SETTINGS
+
+    ctx = click.get_current_context()
+    standing = pairs(tuple((ctx.default_map or {}).get("changes", ())), "KEY=VALUE")
+    typed = ctx.get_parameter_source("weights") == ParameterSource.COMMANDLINE
+    decode = {k: v for k, v in changes.items() if k in SETTINGS or (k, v) not in standing}
+    return {"weights": weights if typed else None, "decode": decode}
 
 
 def changes(help: str) -> Callable[[F], F]:

@@ -60,10 +60,10 @@ def _model(
     from tracecap.studio.loading import Loading, Model
 
     run, model = options.choose_model(run, model)
-    weights = options.weights_for(run, weights)
+    keywords = options.for_loading(run, weights, changes)
 
     def load() -> tracecap.Captioner:
-        return tracecap.load(run, model=model, weights=weights, decode=changes)
+        return tracecap.load(run, model=model, **keywords)
 
     if run:
         return Model(load())
@@ -72,7 +72,7 @@ def _model(
     def fetch(progress: Progress) -> None:
         from tracecap.api import loading  # in the background, since it imports torch
 
-        loading.fetch(files, weights, progress)
+        loading.fetch(files, keywords["weights"], progress)
 
     return Loading(files, fetch, load)
 

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 WORDS = """cat dog tree boat lamp horse fence roof cloud
 man woman person red small old wooden white running on in
-a with and near field street Paris 1942 says""".split()  # noqa: SIM905
+a with and near field street Paris paris 1942 says""".split()  # noqa: SIM905
 _TEMPLATE = (
     "<|im_start|>{% for m in messages %}{{ m['role'] | capitalize }}:{% for c in m['content'] %}"
     "{{ '<image>' if c['type'] == 'image' else c['text'] }}{% endfor %}<end_of_utterance>\n"

@@ -20,6 +20,7 @@ from tracecap.model.vocabulary import END
 _INSISTS = math.log(0.8)
 _SURE = math.log(0.13)
 _CLEAR = math.log(4)
+_A_NAME = math.log(7)  # so much likelier with a capital than without
 _AGAINST_REPEATS = 2.0
 
 
@@ -67,9 +68,12 @@ class Preferences:
     def _assert_nothing(self, scores: Tensor, history: Tensor) -> None:
         """Denied a name, the model mostly finds a common noun.
 
-        If it insists on one, it would spell that in lower case, so the sentence ends there.
+        It may not write the name in lower case, and if it insists on one, the sentence ends there.
         """
         wanted = scores[..., self.tokens.asserting].logsumexp(-1)
         ends = (wanted > _INSISTS) & self.tokens.dangling[history[..., -1]]
         scores[..., END] = wanted.where(ends, scores[..., END])
+        small, capital = self.tokens.twins
+        is_name = scores[..., capital] > scores[..., small] + _A_NAME
+        scores[..., small] = scores[..., small].masked_fill(is_name, -math.inf)
         scores[..., self.tokens.asserting] = -math.inf

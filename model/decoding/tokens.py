@@ -44,6 +44,7 @@ class Tokens:
         self.black = self._among({"black"})
         self.medium = self._among({"photo", "photograph", "image"})
         self.names = cache(self._names)
+        self.twins = self._twins()
 
     def text(self, tokens: Sequence[int]) -> str:
         return self._tokenizer.decode([token - SHIFT for token in tokens if token >= SHIFT])
@@ -53,6 +54,16 @@ class Tokens:
         phrases = [f" {phrase}" for phrase in Lexicon.coco().phrases(concept)]
         found = self._tokenizer(phrases, add_special_tokens=False).input_ids if phrases else []
         return [[token + SHIFT for token in tokens] for tokens in found]
+
+    def _twins(self) -> Tensor:
+        """(2, any): words' beginnings without and with a capital. Not those of COCO's things."""
+        ids = {text: token for token, text in enumerate(self.texts) if text.startswith(" ")}
+        common = {name[0] for concept in Lexicon.coco().classes for name in self.names(concept)}
+        pairs = [
+            (ids.get(text.lower(), token), token) for text, token in ids.items() if text.istitle()
+        ]
+        kept = [pair for pair in pairs if pair[0] != pair[1] and pair[0] not in common]
+        return torch.tensor(kept, dtype=torch.long, device=self._device).view(-1, 2).T
 
     def _among(self, words: Set[str]) -> Tensor:
         whole = [text[:1] == " " and text[1:] in words for text in self.texts]

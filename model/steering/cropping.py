@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from transformers import AutoModelForImageTextToText
+from transformers import AutoImageProcessor, AutoModelForImageTextToText, ProcessorMixin
 
 from tracecap.errors import TracecapError
+from tracecap.files.quiet import quiet_transformers
 from tracecap.model.config import DecodeConfig
 from tracecap.model.devices import Compute
 from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
@@ -44,14 +45,14 @@ class Cropping:
         self._model, self._processor = model.to(compute.device).eval(), processor
         self._folder, self._compute, self._decode = folder, compute, decode
         self._generating = threading.Lock()  # some models keep state between their steps
-        # A model without a chat template, such as BLIP or GIT, captions when it is shown a picture.
-        self._prompt, self._opening = None, ""
-        if processor.chat_template:
-            chat = conversation(of_box=False)
-            prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
-            if not model.config.is_encoder_decoder:
-                self._opening = OPENING.lstrip() if prompt[-1].isspace() else OPENING
-            self._prompt = prompt + self._opening
+        # Where a model reads no text, such as a ViT before GPT-2, its processor is a tokenizer.
+        self._images = (
+            None
+            if isinstance(processor, ProcessorMixin)
+            else AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+        )
+        self._prompt, self._opening = self._choose_prompt()
+        self._generate(Image.new("RGB", (64, 64)), max_new_tokens=1)  # fail now, if it is to fail
 
     def encode(self, picture: Image.Image) -> Encoded:
         nothing = np.empty((1, 0), np.float16)
@@ -63,23 +64,44 @@ class Cropping:
     def describe(self, questions: list[Question]) -> list[list[str]]:
         return [*map(self._describe, questions)]
 
-    @torch.inference_mode()
     def _describe(self, question: Question) -> list[str]:
         config = self._decode[question.box is not None]
-        inputs = self._processor(images=[_crop(question)], text=self._prompt, return_tensors="pt")
-        inputs = inputs.to(self._compute.device, self._compute.dtype)
-        with self._generating:
-            [tokens] = self._model.generate(
-                **inputs,
-                max_new_tokens=_LONGEST,
-                num_beams=config.beam,
-                do_sample=False,
-            )
-        if self._opening:
-            tokens = tokens[inputs["input_ids"].shape[1] - 1 :]  # the opening is one token
+        search = {"length_penalty": config.length_penalty} if config.beam > 1 else {}
+        tokens = self._generate(
+            _crop(question), max_new_tokens=_LONGEST, num_beams=config.beam, **search
+        )
         text = self._processor.decode(tokens, skip_special_tokens=True)
         words = plain_words(text, cut_off=len(tokens) >= _LONGEST and "." not in text)
         return words if question.box is None else first_clause(words)
+
+    def _choose_prompt(self) -> tuple[str | None, bool]:
+        """The text that goes with a picture, and whether its last token begins the answer."""
+        processor = self._processor
+        if self._images is None and processor.chat_template:
+            chat = conversation(of_box=False)
+            prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
+            if self._model.config.is_encoder_decoder:
+                return prompt, False
+            return prompt + (OPENING.lstrip() if prompt[-1].isspace() else OPENING), True
+        # Such as BLIP and GIT caption whatever they are shown. Others need its place marked.
+        mark = getattr(processor, "image_token", None)
+        return (mark if isinstance(mark, str) else None), False
+
+    @torch.inference_mode()
+    def _generate(self, picture: Image.Image, **settings: float) -> torch.Tensor:
+        """The answer's tokens, without the prompt's."""
+        if self._images is None:
+            inputs = self._processor(images=[picture], text=self._prompt, return_tensors="pt")
+        else:
+            inputs = self._images([picture], return_tensors="pt")
+        inputs.pop("labels", None)
+        inputs = inputs.to(self._compute.device, self._compute.dtype)
+        with self._generating, quiet_transformers():
+            [tokens] = self._model.generate(**inputs, do_sample=False, **settings)
+        prompt = inputs.get("input_ids", tokens[None, :0])[0]
+        if torch.equal(tokens[: len(prompt)], prompt):
+            return tokens[len(prompt) - self._opening :]
+        return tokens
 
 
 def _crop(question: Question) -> Image.Image:

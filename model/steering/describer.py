@@ -40,6 +40,12 @@ class Encoded(Regions):
         astray = np.linalg.norm(tint - curve @ np.linalg.lstsq(curve, tint)[0], axis=1)
         return bool(np.quantile(astray, 0.995) < 6 and np.abs(tint).max() < 45)
 
+    @cached_property
+    def blank(self) -> bool:
+        """Such as the back of a print."""
+        darkest, lightest = self.picture.convert("L").resize((128, 128)).getextrema()
+        return self.monochrome and bool(np.subtract(lightest, darkest) < 10)
+
     @property
     def nbytes(self) -> int:
         return super().nbytes + self.halfway.nbytes + 4 * self.picture.width * self.picture.height

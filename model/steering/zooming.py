@@ -144,9 +144,11 @@ class Zooming:
         return self._prefill([view], of_box=True)
 
     def _detections(self, photograph: Encoded) -> list[Detection] | None:
-        if self._detect is not None and self._detect not in photograph.known:
-            photograph.known[self._detect] = self._detect(photograph.picture)
-        return photograph.known.get(self._detect)
+        if self._detect is None:
+            return None
+        if "detections" not in photograph.known:
+            photograph.known["detections"] = self._detect(photograph.picture)
+        return photograph.known["detections"]
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=self._compute.dtype, device=self._compute.device)

@@ -86,18 +86,27 @@ def test_a_toned_photograph_is_known_to_have_no_colours(captioner, photos):
     assert found == [False, True, True, False]
 
 
+def test_a_blank_scan_is_called_blank(captioner):
+    assert captioner.caption(Image.new("RGB", (600, 400), "#f4ecd8")).text == "A blank picture."
+
+
 def test_with_no_run_the_default_model_is_used_and_named(tiny_vlm, captioner, photos, monkeypatch):
     monkeypatch.setattr(pretrained, "DEFAULT", str(tiny_vlm))
     result = made.tracecap("caption", photos[0])
     assert result.stdout == f"{captioner.caption(photos[0]).text}\n"
     assert f"default model is used: {tiny_vlm}" in result.stderr
     assert "not a run" in made.tracecap("caption", photos[0], "--run", "run", code=1).stderr
+    Path("run").write_text("#!/bin/sh")
+    assert made.tracecap("caption", photos[0]).stdout == result.stdout
+    Path("run").unlink()
     Path("run").mkdir()
-    assert "not a run" in made.tracecap("caption", photos[0], code=1).stderr
+    assert "--model" in made.tracecap("caption", photos[0], code=1).stderr
 
 
 def test_a_flag_wins_over_the_settings(tiny_vlm, captioner, photos):
-    Path("tracecap.yaml").write_text("run: gone\nweights: faster.pkl\ntrace: gone.json\n")
+    Path("tracecap.yaml").write_text(
+        "run: gone\nweights: faster.pkl\ntrace: gone.json\nset: {decode.no_repeat_ngram: 3}"
+    )
     said = made.tracecap("caption", photos[0], "--model", tiny_vlm, "--box", "0,0,1,1").stdout
     assert said.strip() == captioner.caption(photos[0], boxes=[[0, 0, 1, 1]]).text
 
@@ -135,8 +144,10 @@ def test_a_folder_resumes_past_a_bad_photograph_and_refuses_other_boxes(
     assert "boxes" in made.tracecap(*command, "--box", "0,0,1,1", code=1).stderr
 
 
-def test_any_other_model_is_shown_crops(llava):
-    other = tracecap.load(model=llava)
+@pytest.mark.parametrize("chats", [True, False])
+def test_any_other_model_is_shown_crops(llava, chats):
+    shutil.copytree(llava, "other", ignore=None if chats else shutil.ignore_patterns("*.jinja"))
+    other = tracecap.load(model="other")
     blocks = np.random.default_rng(0).integers(0, 256, (4, 4, 3), np.uint8)
     picture = Image.fromarray(blocks).resize((256, 256), Image.Resampling.NEAREST)
     changed = picture.copy()

@@ -1,5 +1,6 @@
 """The default model, with its real weights, on photographs that ship inside scikit-image."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -19,6 +20,7 @@ def test_it_says_what_is_there_and_then_needs_no_network():
     said = captioner.caption(astronaut, loops(HELMET, FLAG, FACE, FLAG)).sentences
     names = ("helmet", "flag", "woman")
     assert [[name for name in names if name in each][:1] for each in said] == [[n] for n in names]
+    assert captioner.caption(copy.deepcopy(astronaut), boxes=[HELMET]).text == said[0]
     cat, motorcycle = captioner.caption_many(
         [PHOTOS / "chelsea.png", PHOTOS / "motorcycle_left.png"]
     )

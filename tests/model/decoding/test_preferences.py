@@ -73,6 +73,7 @@ def test_a_name_gives_way_to_a_common_noun_unless_the_model_insists(tokens):
     assert chosen(tokens, {"Paris": 0.5, "1942": 0.2, "field": 0.1}, "dog in") == "field"
     assert chosen(tokens, {"Paris": 0.9, "field": 0.1}, "dog in") == "."
     assert chosen(tokens, {"Paris": 0.9, "street": 0.1}, "old") == "street"
+    assert chosen(tokens, {"Paris": 0.7, "paris": 0.05, "street": 0.01}, "old") == "street"
 
 
 def test_a_photograph_without_colour_has_none_named(tokens):
