@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from tracecap.api.backend import Backend, Source, Steering
@@ -71,7 +70,7 @@ class PretrainedModel(Backend):
     def fingerprint(self, steering: Steering) -> str:
         files, trace = [*weight_files(self._folder), *self._loaded.detector], steering.trace
         drawn = trace and [None if each is None else each.tolist() for each in vars(trace).values()]
-        decode = [asdict(each) for each in self._loaded.decode]
+        decode = [(each.beam, each.length_penalty) for each in self._loaded.decode]
         return digest_of([*map(file_digest, files)], decode, drawn, steering.boxes)
 
     def find(self, sources: Sequence[Source]) -> Iterator[tuple[int, Regions | BadRecord]]:

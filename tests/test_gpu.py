@@ -6,6 +6,7 @@ import made
 import pytest
 import torch
 
+from tracecap import load
 from tracecap.model.config import DecodeConfig
 from tracecap.model.devices import Compute
 from tracecap.model.journal import read_log
@@ -89,3 +90,16 @@ def test_training_and_evaluating_through_the_command_line(store, name):
     assert "cuda" in said
     assert read_log(Path("run"))[-1]["generation"] < read_log(Path("run"))[0]["generation"]
     assert made.as_json("evaluate", "--no-meteor")["items"] == 20
+
+
+def test_a_pretrained_model_encodes_as_on_the_cpu_and_captions_boxes(tiny_vlm, monkeypatch):
+    [photo] = made.write_photographs(Path("photos"), [0]).iterdir()
+    on_gpu = load(model=tiny_vlm)
+    encoded = on_gpu.regions(photo)
+    assert len(on_gpu.caption(encoded).sentences) == 1
+    assert len(on_gpu.caption(encoded, boxes=[[0, 0, 0.4, 0.5], [0.5, 0.5, 1, 1]]).sentences) == 2
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    both = (
+        torch.tensor(e.features).float() for e in (encoded, load(model=tiny_vlm).regions(photo))
+    )
+    assert torch.cosine_similarity(*both).min() > 0.99
