@@ -85,7 +85,7 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
         if source(name) == ParameterSource.COMMANDLINE
     }
     run = None if source("run") == ParameterSource.DEFAULT else flags["run"]
-    has_run = run is not None or (flags["model"] is None and flags["run"].is_dir())
+    has_run = run is not None or flags["run"].is_dir()
     all_set = flags["images"] and (flags["references"] or flags["instances"])
     if typed & {"model", "images", "references"} or (all_set and not has_run):
         flags["run"], flags["model"] = options.choose_model(run, flags["model"])

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageColor
 from red_and_green import GREEN, LEFT, RED, RIGHT, WHITE, narrative, photograph, small_store
 
+from tracecap.api.backend import Steering
 from tracecap.commands import pictures
 from tracecap.evaluation.figures import draw_captions
 from tracecap.evaluation.inspection_figure import draw_inspection
@@ -107,7 +108,10 @@ def test_odd_text_is_drawn_as_it_is_and_within_its_column(tmp_path):
 def test_caption_cuts_the_trace_at_the_given_tau(tmp_path):
     photograph().save(tmp_path / "photo.png")
     said = caption(("cat .", LEFT, 5), ("dog .", RIGHT, 6))
-    pictures.write_caption(tmp_path / "a.png", tmp_path / "photo.png", Trace(*ACROSS.T), 0.2, said)
+    steering = Steering(np.empty((0, 5)), 200, Trace(*ACROSS.T), [])
+    pictures.write_caption(
+        tmp_path / "a.png", tmp_path / "photo.png", steering, said, attention=True
+    )
     picture = pixels(tmp_path / "a.png")
     assert [at(picture, share * COLUMN, 120) for share in (0.65, 0.8)] == [FIRST, SECOND]
 
