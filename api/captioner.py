@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tracecap.api.backend import Backend, Captioned, Source, Steering
+from tracecap.api.backends.backend import Backend, Captioned, Source, Steering
 from tracecap.api.inputs import (
     BoxesLike,
     ImageLike,
@@ -25,8 +25,8 @@ from tracecap.api.inputs import (
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.model.caption import Caption
-from tracecap.pipeline.readers.traces import Trace
-from tracecap.pipeline.windows import cut_windows
+from tracecap.pipeline.readers.annotations.traces import Trace
+from tracecap.pipeline.stages.windows import cut_windows
 from tracecap.store.regions import Regions
 from tracecap.store.tau import milliseconds
 
@@ -67,12 +67,12 @@ class Captioner:
         if run is not None and model is not None:
             raise TracecapError("Give a run or a model, and not both.")
         if run is not None:
-            from tracecap.api.trained import TrainedRun
+            from tracecap.api.backends.trained import TrainedRun
 
             trained = TrainedRun(path_of(run), weights, decode_settings(decode))
             self.backend, self.run, self.config = trained, trained.run, trained.config
         else:
-            from tracecap.api.pretrained import PretrainedModel
+            from tracecap.api.backends.pretrained import PretrainedModel
 
             self.backend = PretrainedModel(model, weights, decode_settings(decode))
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from tracecap.api.backend import Captioned, Steering
-from tracecap.api.caption_file import open_captions
+from tracecap.api.backends.backend import Captioned, Steering
 from tracecap.api.captioner import Captioner
 from tracecap.api.inputs import BoxesLike, PathLike, Paths, TraceLike, path_of, paths_of
 from tracecap.api.maps import MapFolder, without_maps
+from tracecap.collection.caption_file import open_captions
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.images import find_images
 

@@ -15,10 +15,10 @@ from torch.utils.data import Dataset
 
 from tracecap.api.inputs import PathLike, path_of
 from tracecap.errors import TracecapError, nearest
-from tracecap.model.corpus import Corpus
-from tracecap.model.inference import references
-from tracecap.model.samples import Sample
-from tracecap.model.vocabulary import Vocabulary
+from tracecap.model.data.corpus import Corpus
+from tracecap.model.data.samples import Sample
+from tracecap.model.decoding.inference import references
+from tracecap.model.text.vocabulary import Vocabulary
 from tracecap.store.features import read_boxes, read_features
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table

@@ -12,9 +12,9 @@ from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.model.caption import Box
+from tracecap.pipeline.readers.annotations.narratives import read_trace
+from tracecap.pipeline.readers.annotations.traces import Trace, trace_of
 from tracecap.pipeline.readers.images import Held
-from tracecap.pipeline.readers.narratives import read_trace
-from tracecap.pipeline.readers.traces import Trace, trace_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Sequence[PathLike]

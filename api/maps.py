@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from tracecap.api.backend import Captioned
-from tracecap.api.caption_file import name_from
+from tracecap.api.backends.backend import Captioned
+from tracecap.api.backends.trained import TrainedRun
 from tracecap.api.captioner import Captioner
-from tracecap.api.trained import TrainedRun
+from tracecap.collection.caption_file import name_from
 from tracecap.errors import TracecapError
-from tracecap.pipeline.gradcam import class_maps
+from tracecap.files.atomic import write_bytes
+from tracecap.files.digests import bytes_digest
 from tracecap.pipeline.readers.images import load_image
-from tracecap.store.atomic import write_bytes
-from tracecap.store.digests import bytes_digest
+from tracecap.pipeline.stages.gradcam import class_maps
 
 _MARK = ".tracecap-maps"
 _LONGEST_NAME = 200  # bytes, which leaves room for a temporary name within the usual 255
@@ -56,7 +56,7 @@ class MapFolder:
         return self._path(photograph).exists()
 
     def add(self, photograph: Path, found: Captioned) -> None:
-        from tracecap.evaluation.map_figure import Noun, draw_maps  # matplotlib is slow to import
+        from tracecap.figures.attention_maps import Noun, draw_maps  # matplotlib is slow to import
 
         (regions, caption), head, lexicon = found, self._finder.head, self._finder.lexicon
         words, nouns = [word.text for word in caption.words], []

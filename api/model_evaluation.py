@@ -14,10 +14,9 @@ from tqdm import tqdm
 
 from tracecap.api.captioner import Captioner
 from tracecap.api.collection import find_photographs
-from tracecap.errors import BadRecord, TracecapError
+from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.evaluation.caption_records import read_captions
 from tracecap.evaluation.measures.circling import Loop
-from tracecap.evaluation.naming import name_items
 from tracecap.evaluation.photographs import Benchmark
 from tracecap.evaluation.results import Result
 from tracecap.pipeline.readers.images import load_image

@@ -13,8 +13,8 @@ from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.images import find_images, load_image
+from tracecap.pipeline.upkeep.inspection import Inspection, inspect
 from tracecap.store.image_ids import image_id
-from tracecap.store.inspection import Inspection, inspect
 from tracecap.store.reader import Store
 
 if TYPE_CHECKING:  # these import torch, which `inspect` does without
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def write_report(path: Path, evaluation: Evaluation, result: Result) -> None:
-    from tracecap.evaluation.report import Scene, write_page
+    from tracecap.figures.report import Scene, write_page
 
     store, run, album = evaluation.store, evaluation.run, Album(evaluation.store)
 

@@ -19,12 +19,12 @@ from tracecap.api.report import write_report
 from tracecap.api.scripts import sparing_the_script
 from tracecap.errors import TracecapError, nearest
 from tracecap.evaluation.evaluate import Evaluation
+from tracecap.evaluation.metrics.validation import cider
 from tracecap.evaluation.results import Conditions
-from tracecap.evaluation.validation import cider
-from tracecap.model import trainer
-from tracecap.model.preparation import Request
 from tracecap.model.run import CHECKPOINTS
-from tracecap.pipeline.windows import cut_windows
+from tracecap.model.training import trainer
+from tracecap.model.training.preparation import Request
+from tracecap.pipeline.stages.windows import cut_windows
 from tracecap.store.reader import Store
 
 

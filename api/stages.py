@@ -14,8 +14,8 @@ from tracecap.api.inputs import PathLike, Paths, optional_path, path_of, paths_o
 from tracecap.api.scripts import sparing_the_script
 from tracecap.errors import TracecapError
 from tracecap.pipeline.classifier.settings import ClassifierSettings
-from tracecap.pipeline.clusters import Workers
-from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.execution.clusters import Workers
+from tracecap.pipeline.extractors.settings import DetectorSettings
 
 
 def train_classifier(
@@ -35,7 +35,7 @@ def train_classifier(
     worker_timeout: float | None = None,
 ) -> dict[str, Any]:
     """Train the classifier behind grid features and Grad-CAM. Returns what `--json` prints."""
-    from tracecap.pipeline.classifier.training import train_classifier
+    from tracecap.pipeline.stages.classifier.training import train_classifier
 
     if min(epochs, batch_size) < 1:
         raise TracecapError(f"epochs ({epochs}) and batch_size ({batch_size}) must be 1 or more.")
@@ -75,7 +75,7 @@ def extract_features(
     worker_timeout: float | None = None,
 ) -> None:
     """Run a detector on the photographs in `images` that the store lacks."""
-    from tracecap.pipeline.extraction import extract_features
+    from tracecap.pipeline.stages.features.extraction import extract_features
 
     settings = DetectorSettings(
         detector, _name(weights), _name(architecture), regions, size, proposals, half
@@ -98,7 +98,7 @@ def import_features(
     worker_timeout: float | None = None,
 ) -> None:
     """Import bottom-up TSV, .npz or .npy features from files, globs or folders."""
-    from tracecap.pipeline.importing import ImportSettings, import_features
+    from tracecap.pipeline.stages.features.importing import ImportSettings, import_features
 
     if not (files := paths_of(paths)):
         raise TracecapError("`paths` is empty. Name the features' files or folders.")
@@ -125,7 +125,7 @@ def build_supervision(
 
     `annotations` gives each split its files or globs, such as `{"train": "train-*.jsonl"}`.
     """
-    from tracecap.pipeline.supervision import SupervisionSettings, build_supervision
+    from tracecap.pipeline.stages.supervision import SupervisionSettings, build_supervision
 
     settings = SupervisionSettings(
         _patterns(annotations), tau, features, _share(max_bad), source=source

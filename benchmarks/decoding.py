@@ -12,11 +12,11 @@ from made_store import REGIONS, WIDTH, WORDS
 from measuring import seconds, verdict
 from transformers import BartConfig, BartForConditionalGeneration
 
-from tracecap.model.batch import Scene
 from tracecap.model.config import DecodeConfig, ModelConfig
-from tracecap.model.loopcag import LoopCAG
+from tracecap.model.data.batch import Scene
+from tracecap.model.decoding.search import search
+from tracecap.model.networks.loopcag import LoopCAG
 from tracecap.model.presets import preset
-from tracecap.model.search import search
 
 BEAM, TOKENS, WINDOWS = 5, 42, 48
 

@@ -13,9 +13,9 @@ import torch
 from torchvision.ops import box_iou
 
 from tracecap.errors import BadRecord
-from tracecap.pipeline.detectors.detection import detect
-from tracecap.pipeline.detectors.extractor import resolve
-from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.extractors.detection import detect
+from tracecap.pipeline.extractors.extractor import resolve
+from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.store.features import Location, read_boxes
 from tracecap.store.image_ids import image_id
 from tracecap.store.reader import Store

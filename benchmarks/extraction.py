@@ -17,16 +17,16 @@ from detectron2.engine import DefaultPredictor
 from PIL import Image
 from torchvision.ops import box_iou
 
-from tracecap.pipeline.detectors import zoo
-from tracecap.pipeline.detectors.detection import detect, load_detector
-from tracecap.pipeline.detectors.extractor import resolve
-from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.extractors import zoo
+from tracecap.pipeline.extractors.detection import detect, load_detector
+from tracecap.pipeline.extractors.extractor import resolve
+from tracecap.pipeline.extractors.settings import DetectorSettings
 
 TARGET = 3
 
 
 def made_checkpoint(folder):
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
     from checkpoints import make_checkpoint
 
     make_checkpoint(zoo.DEFAULT_ARCHITECTURE, folder / "made.pth")

@@ -16,11 +16,11 @@ import torch
 from made_store import make_store
 from measuring import matmul_rate, paper_job, useful_flops
 
+from tracecap.model.data.loader import stream
 from tracecap.model.devices import Compute
-from tracecap.model.journal import Meter
-from tracecap.model.loader import stream
-from tracecap.model.preparation import Job
-from tracecap.model.trainer import new_learner, training_batches
+from tracecap.model.training.journal import Meter
+from tracecap.model.training.preparation import Job
+from tracecap.model.training.trainer import new_learner, training_batches
 
 
 def measure(job: Job, warmup: int, steps: int) -> None:

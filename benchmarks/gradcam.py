@@ -20,11 +20,11 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from safetensors.torch import load_file
 
 from tracecap.pipeline.classifier.checkpoint import read_head
-from tracecap.pipeline.detectors.extractor import resolve
-from tracecap.pipeline.detectors.grid import Grid
-from tracecap.pipeline.detectors.settings import DetectorSettings
-from tracecap.pipeline.gradcam import class_maps
+from tracecap.pipeline.extractors.extractor import resolve
+from tracecap.pipeline.extractors.grid import Grid
+from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.readers.images import find_images, load_image
+from tracecap.pipeline.stages.gradcam import class_maps
 
 CLASSES = 3
 

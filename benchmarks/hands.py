@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 import tracecap
+from tracecap.evaluation.metrics.validation import cider
 from tracecap.evaluation.splits import Split
-from tracecap.evaluation.validation import cider
-from tracecap.model.inference import references
-from tracecap.model.matching import features_for
-from tracecap.pipeline.readers.traces import Trace
+from tracecap.model.decoding.inference import references
+from tracecap.model.training.compatibility import features_for
+from tracecap.pipeline.readers.annotations.traces import Trace
 from tracecap.store.features import read_boxes, read_features
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_rows

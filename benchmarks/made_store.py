@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tracecap.pipeline.clusters import Workers
-from tracecap.pipeline.importing import ImportSettings, import_features
-from tracecap.pipeline.supervision import SupervisionSettings, build_supervision
+from tracecap.pipeline.execution.clusters import Workers
+from tracecap.pipeline.stages.features.importing import ImportSettings, import_features
+from tracecap.pipeline.stages.supervision import SupervisionSettings, build_supervision
 
 REGIONS, WIDTH, WORDS = 100, 2048, 10_000
 SHARDS = 32  # two pools, so that shards are read again each epoch, as in a large store

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import torch
 
-from tracecap.model.batch import Batch
 from tracecap.model.config import Config
+from tracecap.model.data.batch import Batch
 from tracecap.model.devices import Compute
-from tracecap.model.preparation import Job, Request, prepare
 from tracecap.model.presets import preset
+from tracecap.model.training.preparation import Job, Request, prepare
 
 
 def paper_job(store: Path, **settings: object) -> Job:

@@ -26,9 +26,9 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import tracecap
-from tracecap.api.pretrained import DEFAULT, model_files
+from tracecap.api.backends.pretrained import DEFAULT, model_files
 from tracecap.evaluation.caption_records import read_captions
-from tracecap.evaluation.metrics import score
+from tracecap.evaluation.metrics.standard import score
 from tracecap.model.steering.describer import OPENING, conversation
 from tracecap.store.image_ids import image_id
 

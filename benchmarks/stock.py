@@ -7,13 +7,13 @@ import torch
 from torch import nn
 from torch.nn.functional import pad
 
-from tracecap.model.batch import Batch
 from tracecap.model.config import Config
-from tracecap.model.contrast import SentenceContrast
-from tracecap.model.guidance import AttentionMix
-from tracecap.model.layers import projection, sinusoids
+from tracecap.model.data.batch import Batch
+from tracecap.model.losses.contrast import SentenceContrast
+from tracecap.model.losses.guidance import AttentionMix
 from tracecap.model.network import Outputs
-from tracecap.model.vocabulary import START
+from tracecap.model.networks.layers import projection, sinusoids
+from tracecap.model.text.vocabulary import START
 
 TOKENS, WINDOWS = 225, 64
 

@@ -14,13 +14,13 @@ import torch
 from made_store import REGIONS, WIDTH, make_store
 from measuring import matmul_rate, paper_job, seconds, useful_flops, verdict
 
-from tracecap.model.batch import Batch
+from tracecap.model.data.batch import Batch
+from tracecap.model.data.loader import stream
+from tracecap.model.data.order import epoch_batches
 from tracecap.model.devices import Compute
-from tracecap.model.journal import Meter
-from tracecap.model.loader import stream
-from tracecap.model.order import epoch_batches
-from tracecap.model.preparation import Job
-from tracecap.model.trainer import new_learner, training_batches
+from tracecap.model.training.journal import Meter
+from tracecap.model.training.preparation import Job
+from tracecap.model.training.trainer import new_learner, training_batches
 
 CPU = Compute.local("cpu")
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from measuring import seconds, verdict
 
+from tracecap.model.data.loader import stream
 from tracecap.model.devices import Compute
-from tracecap.model.loader import stream
-from tracecap.model.preparation import Request, prepare
 from tracecap.model.run import Run
-from tracecap.model.trainer import new_learner, training_batches
+from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.trainer import new_learner, training_batches
 
 
 def phases(folder: Path, count: int) -> Iterator[tuple[str, int, Iterator[object]]]:

@@ -47,8 +47,8 @@ def propose_concepts(proposal: Path, overwrite: bool, **flags: Any) -> None:
     classes are COCO's 80.
     """
     from tracecap.concepts.proposals import propose, unlisted_words
-    from tracecap.model.vocabulary import is_content
-    from tracecap.store.atomic import write_bytes
+    from tracecap.files.atomic import write_bytes
+    from tracecap.model.text.vocabulary import is_content
 
     _check_free(proposal, overwrite)
     seeds = _seeds(flags["names"], flags["classes"])
@@ -90,8 +90,8 @@ def _seeds(names: tuple[str, ...], file: Path | None) -> Lexicon:
 
 
 def _captions(annotations: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    from tracecap.pipeline.readers.annotations import expand, transcribe
-    from tracecap.pipeline.readers.narratives import parse_narrative
+    from tracecap.pipeline.readers.annotations.formats import expand, transcribe
+    from tracecap.pipeline.readers.annotations.narratives import parse_narrative
     from tracecap.store.tokens import tokenize
 
     for split, pattern in options.pairs(annotations, "--annotations SPLIT=FILE"):

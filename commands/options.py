@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from tracecap.commands.settings import layered, project_layers
 from tracecap.errors import TracecapError
+from tracecap.recipes.settings import layered, project_layers
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -101,7 +101,7 @@ def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str 
         return (run, None) if typed[0] else (None, model)
     if run or model is not None:
         return run, model
-    from tracecap.api.pretrained import DEFAULT
+    from tracecap.api.backends.pretrained import DEFAULT
 
     if (usual := Path(_USUAL_RUN)).is_dir() or usual.is_symlink():
         if not (usual / "run.json").exists():
@@ -118,7 +118,7 @@ def for_loading(run: Path | None, weights: str | None, changes: dict[str, str]) 
     """`load`'s keywords. Settings that only a run or another command can use are passed over."""
     if run:
         return {"weights": weights, "decode": changes}
-    from tracecap.api.pretrained import SETTINGS
+    from tracecap.api.backends.pretrained import SETTINGS
 
     ctx = click.get_current_context()
     standing = pairs(tuple((ctx.default_map or {}).get("changes", ())), "KEY=VALUE")

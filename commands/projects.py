@@ -9,8 +9,8 @@ import click
 
 from tracecap.commands import options
 from tracecap.commands.options import PATH
-from tracecap.commands.settings import PROJECT_FILE
 from tracecap.errors import TracecapError
+from tracecap.recipes.settings import PROJECT_FILE
 
 
 @click.command()
@@ -39,8 +39,8 @@ def run(
     RECIPE is a YAML file, or the name of one that comes with tracecap, such as ln-coco.
     What is done already is skipped.
     """
-    from tracecap.commands.forecast import print_forecast
-    from tracecap.commands.workflow import execute, read_workflow
+    from tracecap.recipes.forecast import print_forecast
+    from tracecap.recipes.recipe import execute, read_workflow
 
     variables = dict(options.pairs(var, "--var NAME=VALUE", blank=True))
     steps = read_workflow(ctx, recipe, variables, config)

@@ -11,7 +11,7 @@ import tracecap
 from tracecap.commands import options
 
 if TYPE_CHECKING:
-    from tracecap.model.preparation import Request
+    from tracecap.model.training.preparation import Request
 
 
 @click.command()
@@ -39,7 +39,7 @@ def train(changes: dict[str, str], **flags: Any) -> None:
 def training_request(flags: dict[str, Any]) -> Request:
     """What `train` would be asked, for a dry run."""
     from tracecap.api.runs import training_changes
-    from tracecap.model.preparation import Request
+    from tracecap.model.training.preparation import Request
 
     return Request.of(
         flags["store"],

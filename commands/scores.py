@@ -107,8 +107,8 @@ def score(
     predictions: Path, references: Path, meteor: bool, spice: Path | None, as_json: bool
 ) -> None:
     """Score a file of captions against references."""
-    from tracecap.evaluation.caption_files import read_pairs
-    from tracecap.evaluation.metrics import score
+    from tracecap.evaluation.metrics.standard import score
+    from tracecap.evaluation.pairing import read_pairs
 
     said, wanted, notes = read_pairs(predictions, references)
     scores = score(said, wanted, meteor=meteor, spice=spice).to_json()
@@ -134,7 +134,7 @@ def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
 def evaluation_of(run: Path, flags: dict[str, Any]) -> Evaluation:
     from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import Conditions
-    from tracecap.pipeline.windows import cut_windows
+    from tracecap.pipeline.stages.windows import cut_windows
 
     names = ("split", "tau", "reverse", "checkpoint", "instances")
     conditions = Conditions(decode=flags["changes"], **{name: flags[name] for name in names})

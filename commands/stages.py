@@ -10,11 +10,11 @@ import click
 import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH
-from tracecap.pipeline.detectors.settings import DETECTORS, DetectorSettings
+from tracecap.pipeline.extractors.settings import DETECTORS, DetectorSettings
 
 if TYPE_CHECKING:
-    from tracecap.pipeline.importing import ImportSettings
-    from tracecap.pipeline.supervision import SupervisionSettings
+    from tracecap.pipeline.stages.features.importing import ImportSettings
+    from tracecap.pipeline.stages.supervision import SupervisionSettings
 
 images_option = click.option(
     "--images",
@@ -123,13 +123,13 @@ def detector_settings(flags: dict[str, Any]) -> DetectorSettings:
 
 
 def import_settings(flags: dict[str, Any]) -> ImportSettings:
-    from tracecap.pipeline.importing import ImportSettings
+    from tracecap.pipeline.stages.features.importing import ImportSettings
 
     return ImportSettings(flags["paths"], flags["boxes"], flags["images"], flags["max_bad"])
 
 
 def supervision_settings(flags: dict[str, Any]) -> SupervisionSettings:
-    from tracecap.pipeline.supervision import SupervisionSettings
+    from tracecap.pipeline.stages.supervision import SupervisionSettings
 
     chosen = {name: flags[name] for name in ("tau", "features", "max_bad", "source")}
     return SupervisionSettings(splits_of(flags), **chosen)

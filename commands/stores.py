@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 @options.config
 def inspect(store: Path, png: Path | None, as_json: bool, **which: Any) -> None:
     """Show one narrative as the trainer gets it."""
-    from tracecap.store.inspection import inspect
+    from tracecap.pipeline.upkeep.inspection import inspect
     from tracecap.store.reader import Store
 
     opened = Store(store)
@@ -60,7 +60,7 @@ def inspect(store: Path, png: Path | None, as_json: bool, **which: Any) -> None:
 @options.config
 def status(store: Path, as_json: bool) -> None:
     """Show each stage's shards, sizes, skips and staleness."""
-    from tracecap.pipeline.status import status_of
+    from tracecap.pipeline.upkeep.status import status_of
     from tracecap.store.reader import Store
 
     found = status_of(Store(store))
@@ -79,8 +79,8 @@ def status(store: Path, as_json: bool) -> None:
 @options.config
 def verify(store: Path, as_json: bool) -> None:
     """Check every shard against its checksum."""
+    from tracecap.pipeline.upkeep.pruning import verify
     from tracecap.store.reader import Store
-    from tracecap.store.upkeep import verify
 
     opened = Store(store)
     faults, shards = verify(opened), len(opened.manifest.shards())
@@ -107,7 +107,7 @@ def verify(store: Path, as_json: bool) -> None:
 @options.config
 def prune(store: Path, yes: bool, **drop: Any) -> None:
     """Remove shards that nothing uses."""
-    from tracecap.store.upkeep import Unwanted, prune
+    from tracecap.pipeline.upkeep.pruning import Unwanted, prune
 
     unwanted = Unwanted(drop["drop_tau"], drop["drop_features"], drop["drop_split"])
     unused = prune(store, unwanted, delete=yes)

@@ -56,7 +56,7 @@ def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any)
 def _model(
     run: Path | None, model: str | None, weights: str | None, changes: dict[str, str]
 ) -> Model:
-    from tracecap.api.pretrained import model_files
+    from tracecap.api.backends.pretrained import model_files
     from tracecap.studio.loading import Loading, Model
 
     run, model = options.choose_model(run, model)
@@ -70,7 +70,7 @@ def _model(
     files = model_files(model)
 
     def fetch(progress: Progress) -> None:
-        from tracecap.api import loading  # in the background, since it imports torch
+        from tracecap.api.backends import loading
 
         loading.fetch(files, keywords["weights"], progress)
 

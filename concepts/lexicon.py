@@ -21,7 +21,7 @@ from tracecap.concepts.word_list import (
     parse_entries,
 )
 from tracecap.errors import TracecapError
-from tracecap.store.text import open_text
+from tracecap.files.text import open_text
 from tracecap.store.tokens import tokenize
 
 Phrase = tuple[str, ...]

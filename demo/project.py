@@ -11,7 +11,7 @@ import msgspec
 from tracecap.demo.collages import CREDITS, Collage, as_jpeg, make_collages
 from tracecap.demo.narration import narrate, random_route
 from tracecap.errors import TracecapError
-from tracecap.store.atomic import write_bytes
+from tracecap.files.atomic import write_bytes
 
 MARKER = ".tracecap-demo"
 IMAGES = "images"

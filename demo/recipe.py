@@ -5,7 +5,7 @@ from __future__ import annotations
 import yaml
 
 from tracecap.demo.project import IMAGES, NARRATIVES
-from tracecap.pipeline.detectors.settings import DetectorSettings
+from tracecap.pipeline.extractors.settings import DetectorSettings
 
 STORE, RUN = "store", "run"
 # The four objects are among DETR's most confident boxes, and more regions only slow training.

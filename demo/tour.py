@@ -17,17 +17,17 @@ from tracecap import load
 from tracecap.demo import project, recipe
 from tracecap.demo.order import OrderRate, measure_order
 from tracecap.evaluation.evaluate import Evaluation
-from tracecap.evaluation.figures import draw_captions
+from tracecap.evaluation.metrics.validation import cider
 from tracecap.evaluation.results import Conditions
-from tracecap.evaluation.validation import cider
-from tracecap.model.preparation import Request
+from tracecap.figures.captions import draw_captions
+from tracecap.files.atomic import write_bytes
 from tracecap.model.presets import preset
-from tracecap.model.trainer import train
-from tracecap.pipeline.clusters import Workers
-from tracecap.pipeline.extraction import extract_features
-from tracecap.pipeline.readers.narratives import read_trace
-from tracecap.pipeline.supervision import SupervisionSettings, build_supervision
-from tracecap.store.atomic import write_bytes
+from tracecap.model.training.preparation import Request
+from tracecap.model.training.trainer import train
+from tracecap.pipeline.execution.clusters import Workers
+from tracecap.pipeline.readers.annotations.narratives import read_trace
+from tracecap.pipeline.stages.features.extraction import extract_features
+from tracecap.pipeline.stages.supervision import SupervisionSettings, build_supervision
 
 FIGURE = "two-traces.png"
 _LINE = 80

@@ -1,1 +1,1 @@
-"""Metrics, measures of control and grounding, tables and figures."""
+"""How good captions are: metrics, measures of control and grounding, and experiments."""

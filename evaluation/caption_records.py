@@ -15,8 +15,7 @@ from typing import Any, TextIO
 
 import msgspec
 
-from tracecap.errors import TracecapError
-from tracecap.evaluation.naming import name_items
+from tracecap.errors import TracecapError, name_items
 from tracecap.store.image_ids import image_id
 
 _LAYOUTS = (

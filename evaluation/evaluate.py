@@ -12,26 +12,26 @@ from tqdm import tqdm
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
-from tracecap.evaluation.attention import TeacherForced
-from tracecap.evaluation.control import order_following
-from tracecap.evaluation.flaws import flaws
-from tracecap.evaluation.instances import read_instances
-from tracecap.evaluation.java import has_java
+from tracecap.evaluation.measures.attention import TeacherForced
 from tracecap.evaluation.measures.circling import NO_TRACE, Circling, trials_of
+from tracecap.evaluation.measures.control import order_following
+from tracecap.evaluation.measures.flaws import flaws
+from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.measure import CONTROL, Measure
-from tracecap.evaluation.metrics import score
-from tracecap.evaluation.objects import Objects, chair, describe
+from tracecap.evaluation.measures.objects import Objects, chair, describe
+from tracecap.evaluation.metrics.java import has_java
+from tracecap.evaluation.metrics.standard import score
 from tracecap.evaluation.results import Conditions, Result, item_of, summary_of
 from tracecap.evaluation.splits import Split
+from tracecap.files.digests import digest_of, file_digest
 from tracecap.model.config import Config
-from tracecap.model.corpus import Corpus
+from tracecap.model.data.corpus import Corpus
+from tracecap.model.decoding.captioning import caption_batch
+from tracecap.model.decoding.inference import caption_groups, each_caption, references
 from tracecap.model.devices import Compute
-from tracecap.model.explanation import caption_batch
-from tracecap.model.inference import caption_groups, each_caption, references
-from tracecap.model.matching import features_for
 from tracecap.model.network import Network
 from tracecap.model.run import Run
-from tracecap.store.digests import digest_of, file_digest
+from tracecap.model.training.compatibility import features_for
 from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.reader import Store
 from tracecap.store.regions import Regions

@@ -11,8 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.errors import TracecapError
-from tracecap.evaluation.instances import read_instances
+from tracecap.errors import TracecapError, name_items
 from tracecap.evaluation.measures.circling import (
     NO_PAIR,
     NO_TRACE,
@@ -21,10 +20,10 @@ from tracecap.evaluation.measures.circling import (
     Trial,
     trials_of,
 )
+from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.measure import CHAIR, Measure
-from tracecap.evaluation.metrics import METRICS, Scores, score
-from tracecap.evaluation.naming import name_items
-from tracecap.evaluation.objects import Objects, chair
+from tracecap.evaluation.measures.objects import Objects, chair
+from tracecap.evaluation.metrics.standard import METRICS, Scores, score
 from tracecap.evaluation.results import Result, item_of, summary_of
 
 _BATCH = 8  # photographs, which are held encoded until their captions are made

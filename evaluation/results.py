@@ -15,9 +15,9 @@ import numpy as np
 from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import Difference, interval, paired, paired_weighted
 from tracecap.evaluation.measures.measure import Measure
-from tracecap.evaluation.metrics import Scores
-from tracecap.store.atomic import write_bytes, write_json
-from tracecap.store.digests import digest_of
+from tracecap.evaluation.metrics.standard import Scores
+from tracecap.files.atomic import write_bytes, write_json
+from tracecap.files.digests import digest_of
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tracecap.errors import TracecapError
-from tracecap.model.corpus import Corpus
-from tracecap.model.matching import identify
+from tracecap.model.data.corpus import Corpus
 from tracecap.model.run import Run
+from tracecap.model.training.compatibility import identify
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store
 

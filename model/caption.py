@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tracecap.model.vocabulary import detokenize, is_content
+from tracecap.model.text.vocabulary import detokenize, is_content
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, as shares of the upright picture's width and height."""

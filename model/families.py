@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tracecap.model.config import Config
-from tracecap.model.loopcag import LoopCAG
 from tracecap.model.network import Network
-from tracecap.model.updown import UpDown
+from tracecap.model.networks.loopcag import LoopCAG
+from tracecap.model.networks.updown import UpDown
 
 
 def new_network(config: Config, feature_width: int, vocabulary_size: int) -> Network:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor, nn
 
-from tracecap.model.batch import Batch, Scene
+from tracecap.model.data.batch import Batch, Scene
 
 
 class Outputs(NamedTuple):

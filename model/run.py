@@ -12,13 +12,13 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from tracecap.errors import TracecapError
+from tracecap.files.atomic import write_bytes, write_json
+from tracecap.files.documents import read_document
+from tracecap.files.relocation import relocated
 from tracecap.model.config import Config
 from tracecap.model.families import new_network
 from tracecap.model.network import Network
-from tracecap.model.vocabulary import Vocabulary
-from tracecap.store.atomic import write_bytes, write_json
-from tracecap.store.documents import read_document
-from tracecap.store.relocation import relocated
+from tracecap.model.text.vocabulary import Vocabulary
 
 FORMAT = 1
 RECORD = "run.json"

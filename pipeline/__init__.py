@@ -1,1 +1,1 @@
-"""The offline half: readers, detectors, one file per stage, and the Dask runner."""
+"""The offline half: from the files that users bring to a store."""

@@ -1,1 +1,1 @@
-"""Schemas, manifests, reading and atomic writing: the contract between pipeline and model."""
+"""Schemas, manifests and shards: the contract between the pipeline and the model."""

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from tracecap.errors import TracecapError
-from tracecap.store.digests import bytes_digest
+from tracecap.files.digests import bytes_digest
 from tracecap.store.regions import Regions
 from tracecap.store.shards import noticing_damage
 from tracecap.store.tables import Row

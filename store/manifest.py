@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tracecap.store.digests import digest_of
-from tracecap.store.relocation import relocated
+from tracecap.files.digests import digest_of
+from tracecap.files.relocation import relocated
 from tracecap.store.shards import Shard
 
 FORMAT = 1

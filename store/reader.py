@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError, nearest
-from tracecap.store.documents import read_document
+from tracecap.files.documents import read_document
+from tracecap.files.locks import wait_for_lock
 from tracecap.store.features import close_files
-from tracecap.store.locks import wait_for_lock
 from tracecap.store.manifest import FORMAT, Classifier, FeatureSet, Manifest, Output
 from tracecap.store.shards import Shard, fault_of
 from tracecap.store.tables import read_table

@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from tracecap.errors import TracecapError
-from tracecap.store.atomic import atomic, write_json
-from tracecap.store.digests import file_digest
+from tracecap.files.atomic import atomic, write_json
+from tracecap.files.digests import file_digest
 
 _SKIPS_LISTED = 10_000  # per shard; all are counted
 

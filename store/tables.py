@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tracecap.store.lists import Lists
+from tracecap.store.ragged import Ragged
 from tracecap.store.shards import noticing_damage
 
 T = TypeVar("T")
 Row = dict[str, Any]
 Batch = dict[str, Any]
-"""Columns of some rows. One of lists of numbers is a `Lists`, and any other a Python list."""
+"""Columns of some rows. One of lists of numbers is a `Ragged`, and any other a Python list."""
 _ROW_GROUP = 4096
 _BATCH = 128  # narratives: enough to spread the cost of a numpy call
 # Trace points are most of a store's Parquet, and every stage reads some. As plain, uncompressed
@@ -115,17 +115,17 @@ def from_arrow(column: pa.Array) -> list[Any]:
     return [flat[start:stop] for start, stop in pairwise(column.offsets.to_numpy().tolist())]
 
 
-def _as_column(column: pa.Array) -> Lists | list[Any]:
+def _as_column(column: pa.Array) -> Ragged | list[Any]:
     if not pa.types.is_list(column.type) or pa.types.is_string(column.type.value_type):
         return column.to_pylist()
-    return Lists(column.values.to_numpy(), column.offsets.to_numpy())[:]
+    return Ragged(column.values.to_numpy(), column.offsets.to_numpy())[:]
 
 
 def _chained(parts: list[Any], kind: pa.DataType) -> pa.Array:
-    if not isinstance(parts[0], Lists):
+    if not isinstance(parts[0], Ragged):
         return pa.array([value for part in parts for value in part], kind)
     values = np.concatenate([part.values for part in parts])
-    offsets = Lists.cut(values, np.concatenate([part.lengths for part in parts])).offsets
+    offsets = Ragged.cut(values, np.concatenate([part.lengths for part in parts])).offsets
     return pa.ListArray.from_arrays(offsets.astype(np.int32), pa.array(values, kind.value_type))
 
 

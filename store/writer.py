@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracecap.errors import TracecapError
-from tracecap.store.atomic import TEMPORARY, atomic, write_json
-from tracecap.store.locks import try_lock, wait_for_lock
+from tracecap.files.atomic import TEMPORARY, atomic, write_json
+from tracecap.files.locks import try_lock, wait_for_lock
 from tracecap.store.manifest import Manifest
 from tracecap.store.reader import MANIFEST, READERS_LOCK, read_manifest
 

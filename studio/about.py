@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
-from tracecap.evaluation.palette import SENTENCES
-from tracecap.store.digests import digest_of
+from tracecap.figures.palette import SENTENCES
+from tracecap.files.digests import digest_of
 from tracecap.studio import pictures
 from tracecap.studio.loading import Model
 from tracecap.studio.samples import SAMPLES

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from tracecap import Caption
-from tracecap.evaluation.stretches import stretches
+from tracecap.model.steering.window_sentences import stretches
 
 _REACH = 0.05  # of the picture. A loop goes round a thing, and so passes outside its box.
 _ANYWHERE = 0.05  # the density that a sentence has where it does not look

@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from tracecap import Caption, Regions
 from tracecap.errors import TracecapError
-from tracecap.model.vocabulary import detokenize
+from tracecap.model.text.vocabulary import detokenize
 from tracecap.store.tau import milliseconds
 from tracecap.studio.colouring import point_sentences
 from tracecap.studio.guards import Refused

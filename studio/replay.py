@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tracecap.store.inspection import Inspection, inspect
+from tracecap.pipeline.upkeep.inspection import Inspection, inspect
 from tracecap.studio.guards import Refused
 from tracecap.studio.library import Library
 

@@ -8,13 +8,13 @@ import torch
 
 from tracecap import load
 from tracecap.model.config import DecodeConfig
+from tracecap.model.data.loader import FileFeatures, stream
+from tracecap.model.decoding.search import search
 from tracecap.model.devices import Compute
-from tracecap.model.journal import read_log
-from tracecap.model.loader import FileFeatures, stream
-from tracecap.model.preparation import Request, prepare
 from tracecap.model.run import Run
-from tracecap.model.search import search
-from tracecap.model.trainer import new_learner, training_batches
+from tracecap.model.training.journal import read_log
+from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.trainer import new_learner, training_batches
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

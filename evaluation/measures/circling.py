@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracecap.evaluation.measures.measure import CIRCLING, Measure
-from tracecap.evaluation.objects import Objects
+from tracecap.evaluation.measures.objects import Objects
 from tracecap.model.caption import Box
 from tracecap.store.tokens import tokenize
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tracecap.model.decoding.tokens import SHIFT, Tokens
 from tracecap.model.networks.smolvlm import Cache, Decoder
-from tracecap.model.vocabulary import END
+from tracecap.model.text.vocabulary import END
 
 Prefilled = tuple[Tensor, Cache]
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from tracecap.model.decoding.continuation import Continuation
 from tracecap.model.decoding.hints import Hint
 from tracecap.model.decoding.tokens import Tokens
-from tracecap.model.vocabulary import END
+from tracecap.model.text.vocabulary import END
 
 _INSISTS = math.log(0.8)
 _SURE = math.log(0.13)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.model.text.claims import COLOURS, DANGLING, is_asserting
-from tracecap.model.vocabulary import SPECIAL, is_content
+from tracecap.model.text.vocabulary import SPECIAL, is_content
 
 SHIFT = len(SPECIAL)
 """The search's own tokens come first, so its ids are the tokenizer's plus this."""

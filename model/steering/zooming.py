@@ -17,12 +17,12 @@ from tracecap.model.config import DecodeConfig
 from tracecap.model.decoding.continuation import Continuation, Prefilled
 from tracecap.model.decoding.hints import Detection, Hint
 from tracecap.model.decoding.preferences import Preferences
+from tracecap.model.decoding.search import beam_search
 from tracecap.model.decoding.tokens import Tokens
 from tracecap.model.devices import Compute
 from tracecap.model.networks.checkpoint import open_weights
 from tracecap.model.networks.linear import fastest_linear
 from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder
-from tracecap.model.search import beam_search
 from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
 from tracecap.model.steering.zoom import resample, zoom
 from tracecap.model.text.claims import plain_words

@@ -11,7 +11,7 @@ from itertools import dropwhile
 import regex
 
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.model.vocabulary import UNFINISHED
+from tracecap.model.text.vocabulary import UNFINISHED
 
 
 def _words(text: str) -> frozenset[str]:

@@ -18,12 +18,12 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.files.atomic import write_bytes
 from tracecap.pipeline.classifier.checkpoint import Head
 from tracecap.pipeline.classifier.head import label_loss
 from tracecap.pipeline.classifier.resnet import ResNet, squared
 from tracecap.pipeline.classifier.settings import ClassifierSettings
 from tracecap.pipeline.readers.images import load_image
-from tracecap.store.atomic import write_bytes
 
 HEAD_RATE, BACKBONE_RATE = 1e-4, 1e-5
 TUNED = ("layer3", "layer4")

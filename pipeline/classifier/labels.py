@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.store.digests import digest_of
+from tracecap.files.digests import digest_of
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_rows
 

@@ -13,11 +13,11 @@ from PIL import Image
 from torch import Tensor, nn
 
 from tracecap.errors import TracecapError
+from tracecap.files.digests import bytes_digest, digest_of
+from tracecap.files.tensors import read_tensors, refuse_misfits
 from tracecap.pipeline.classifier.checkpoint import BIAS, WEIGHT, Description, read_description
-from tracecap.pipeline.detectors import hub
-from tracecap.pipeline.detectors.checkpoint import read_tensors, refuse_misfits
-from tracecap.pipeline.detectors.settings import GRID_PIXELS
-from tracecap.store.digests import bytes_digest, digest_of
+from tracecap.pipeline.extractors import hub
+from tracecap.pipeline.extractors.settings import GRID_PIXELS
 
 _PLAIN = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _USE_RESNET = "Give one of timm's ResNets, such as resnet50."

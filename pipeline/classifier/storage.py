@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.classifier.checkpoint import read_description, read_head
-from tracecap.pipeline.detectors.extractor import Extractor, resolve
-from tracecap.pipeline.detectors.settings import DetectorSettings
-from tracecap.pipeline.tasks import shard_name
+from tracecap.pipeline.execution.tasks import shard_name
+from tracecap.pipeline.extractors.extractor import Extractor, resolve
+from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.store.manifest import Classifier
 from tracecap.store.shards import Tally, fault_of, read_receipt, write_shard
 from tracecap.store.writer import Draft

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from tracecap.files.atomic import write_bytes
+from tracecap.files.digests import file_digest
 from tracecap.pipeline.readers import pieces
-from tracecap.store.atomic import write_bytes
-from tracecap.store.digests import file_digest
 
 T = TypeVar("T")
 

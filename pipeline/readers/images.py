@@ -15,7 +15,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers.folders import files_under
+from tracecap.files.folders import files_under
 from tracecap.store.image_ids import IMAGE_SUFFIXES
 
 MAX_PIXELS = 600_000_000

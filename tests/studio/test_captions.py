@@ -6,7 +6,7 @@ import made
 import pytest
 from studio_client import ask, record, refusal
 
-from tracecap.pipeline.readers.narratives import parse_narrative
+from tracecap.pipeline.readers.annotations.narratives import parse_narrative
 
 
 def test_the_record_is_a_narrative_with_the_times_as_drawn(imported):

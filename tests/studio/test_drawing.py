@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracecap.model.vocabulary import detokenize
-from tracecap.pipeline.windows import cut_windows
+from tracecap.model.text.vocabulary import detokenize
+from tracecap.pipeline.stages.windows import cut_windows
 from tracecap.studio import drawing
 
 

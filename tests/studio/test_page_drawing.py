@@ -7,7 +7,7 @@ from PIL import ImageColor
 from playwright.sync_api import expect
 from studio_hand import MIDDLES, THINGS
 
-from tracecap.evaluation.palette import SENTENCES
+from tracecap.figures.palette import SENTENCES
 
 
 def test_two_paths_give_the_objects_in_two_orders(visit):

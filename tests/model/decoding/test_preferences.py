@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 from tracecap.model.decoding.hints import Hint
 from tracecap.model.decoding.preferences import Preferences
 from tracecap.model.decoding.tokens import Tokens
-from tracecap.model.vocabulary import END
+from tracecap.model.text.vocabulary import END
 
 BOX = (0.0, 0.0, 0.5, 0.5)
 

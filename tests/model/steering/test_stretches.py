@@ -11,8 +11,8 @@ from simulated_hands import boxes_of, iou, loop, through, trace
 
 from tracecap.model.steering.grouping import MAX_STRETCHES
 from tracecap.model.steering.stretches import find_stretches
-from tracecap.model.vocabulary import is_content
-from tracecap.pipeline.readers.traces import trace_of
+from tracecap.model.text.vocabulary import is_content
+from tracecap.pipeline.readers.annotations.traces import trace_of
 
 A, B = np.array([0.1, 0.1, 0.4, 0.5]), np.array([0.6, 0.5, 0.9, 0.8])
 SEEDS = 20

@@ -1,0 +1,1 @@
+"""What stands behind a `Captioner`: a trained run, or a pretrained model."""

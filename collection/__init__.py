@@ -1,0 +1,1 @@
+"""An archive's own files: the captions that are written for it."""

@@ -1,0 +1,1 @@
+"""Several runs and seeds, as one table."""

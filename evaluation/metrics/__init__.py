@@ -1,0 +1,1 @@
+"""The standard captioning metrics, and their tokenizers."""

@@ -1,0 +1,139 @@
+"""An evaluation as one HTML page that needs no network and no scripts."""
+
+from __future__ import annotations
+
+import base64
+import io
+import logging
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from tracecap import __version__
+from tracecap.errors import TracecapError
+from tracecap.evaluation.results import Result
+from tracecap.figures.curves import charts
+from tracecap.files.atomic import write_bytes
+from tracecap.model.run import Record, Run
+from tracecap.model.training.journal import read_log
+
+_EXAMPLES = 6
+_THUMBNAIL = 400  # pixels: twice what is shown, for dense screens
+_MEANINGS = {
+    "ROUGE-1-F1-unclipped": "Counts repeated words; not the standard measure.",
+    "length-error": "Tokens off the reference's length. Lower is better.",
+    "order-following": "Pairs of content words said in the trace's order. Chance is 50.",
+    "grounding": "Content words whose most-attended region was pointed at.",
+    "grounding-by-chance": "The same, for a region picked at random.",
+    "fragments": "Captions that end on a function word or are cut off. Lower is better.",
+    "repetition": "Captions that repeat a sentence or four words. Lower is better.",
+    "reference-fragments": "Fragments among the references.",
+    "reference-repetition": "Repetition among the references.",
+    "attention-correctness": "Attention inside the mask of the object that a reference names.",
+    "attention-correctness-peak": "The same, for the most attended region alone.",
+    "attention-correctness-uniform": "The same, if every region were attended to alike.",
+    "attention-correctness-targets": "The same, for the attention targets themselves.",
+    "CHAIRi": "Mentions of an object that is not there. Lower is better.",
+    "CHAIRs": "Captions that name an object that is not there. Lower is better.",
+    "names-circled": "Simulated loops around one of two objects, whose caption names it.",
+    "names-other": "The same loops, whose caption names the other object. Lower is better.",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Scene(NamedTuple):
+    image: Image.Image
+    points: np.ndarray
+    """(P, 2): the trace that the model was given, as shares of the image. It may be empty."""
+
+
+SceneOf = Callable[[str, int], Scene | None]
+"""Finds the scene of an image id and an annotator id. It is asked only for the examples shown."""
+
+
+def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
+    scores = result.scores
+    page = _template().render(
+        name=run.folder.resolve().name,
+        version=__version__,
+        scores=scores,
+        unit=result.unit,
+        measures=_measures(scores),
+        summary=_summary(run.record, scores["decode"]),
+        settings=run.record.config.flat() | {f"decode.{k}": v for k, v in scores["decode"].items()},
+        charts=charts(read_log(run.folder), scores["step"]),
+        examples={
+            title: [item | {"picture": _picture(item, scene_of)} for item in items]
+            for title, items in _extremes(result.items).items()
+        },
+    )
+    write_bytes(path, page.encode(errors="replace"))
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    source = files("tracecap.figures") / "report.html"
+    return environment.from_string(source.read_text(encoding="utf-8"))
+
+
+def _measures(scores: dict[str, Any]) -> list[dict[str, Any]]:
+    measures = []
+    for name, value in scores.items():
+        if isinstance(value, float) and name != "tau":
+            low, high = scores["intervals"].get(name, (None, None))
+            meaning = _MEANINGS.get(name)
+            measures.append(
+                {"name": name, "value": value, "low": low, "high": high, "meaning": meaning}
+            )
+    return measures
+
+
+def _summary(record: Record, decode: dict[str, Any]) -> dict[str, str]:
+    model, loss, train = record.config.model, record.config.loss, record.config.train
+    search = f"beam of {decode['beam']}" if decode["beam"] > 1 else "greedy"
+    layers = f"{model.encoder_layers} + {model.decoder_layers} layers"
+    weights = {"guidance": loss.guidance, "contrastive": loss.contrastive, "penalty": loss.penalty}
+    return {
+        "Preset": record.preset,
+        "Model": f"width {model.width}, {'Up-Down LSTM' if model.family == 'lstm' else layers}",
+        "Trace": f"trained at τ = {record.tau_ms / 1000:g} s" if model.trace else "not used",
+        "Loss weights": ", ".join(f"{name} {w:g}" for name, w in weights.items() if w)
+        or "words only",
+        "Training": f"{train.steps:,} steps, batch {train.batch_size}, seed {train.seed}",
+        "Features": record.features.name,
+        "Decoding": f"sampled at {decode['temperature']:g}" if decode["temperature"] else search,
+    }
+
+
+def _extremes(items: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+    """The best and the worst by CIDEr-D, each from its extreme inwards. None is in both."""
+    ranked = sorted(items, key=lambda item: -(item["scores"].get("CIDEr-D") or 0))
+    best = min(_EXAMPLES, (len(ranked) + 1) // 2)
+    return {"Best": ranked[:best], "Worst": ranked[best:][::-1][:_EXAMPLES]}
+
+
+def _picture(item: dict[str, Any], scene_of: SceneOf) -> dict[str, Any] | None:
+    try:
+        scene = scene_of(item["image_id"], item["annotator_id"])
+    except TracecapError as problem:  # the scores are worth a page without it
+        log.warning(f"Image {item['image_id']} is not drawn: {problem}")
+        return None
+    if scene is None:
+        return None
+    image, jpeg = scene.image.copy(), io.BytesIO()
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    image.save(jpeg, "JPEG", quality=75)
+    return {
+        "jpeg": base64.b64encode(jpeg.getvalue()).decode(),
+        "width": image.width,
+        "height": image.height,
+        "points": (scene.points.clip(0, 1) * image.size).round().astype(int).tolist(),
+    }

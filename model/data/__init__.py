@@ -1,0 +1,1 @@
+"""From a store's shards to batches on the device."""

@@ -1,0 +1,82 @@
+"""One shard's samples, kept as flat columns, so that reading it takes no Python step for each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracecap.model.data.samples import Sample
+from tracecap.model.text.vocabulary import UNKNOWN, Vocabulary
+from tracecap.store.tables import read_table
+
+
+class Timing(NamedTuple):
+    """Where to read when a shard's words were spoken."""
+
+    narratives: Path
+    tau_ms: int
+
+
+class _Ragged(NamedTuple):
+    values: np.ndarray
+    offsets: list[int]
+
+    @classmethod
+    def of(cls, column: pa.ListArray) -> _Ragged:
+        return cls(column.values.to_numpy(), column.offsets.to_numpy().tolist())
+
+    def row(self, number: int) -> np.ndarray:
+        return self.values[self.offsets[number] : self.offsets[number + 1]]
+
+
+class SampleShard:
+    def __init__(
+        self, paths: Sequence[Path], vocabulary: Vocabulary, timing: Timing | None = None
+    ) -> None:
+        """`paths` are the shard's sentences, its windows and, if wanted, its targets."""
+        tables = [read_table(path) for path in paths]
+        columns = {name: table[name].chunk(0) for table in tables for name in table.column_names}
+        words = columns["tokens"]
+        ids = pc.index_in(words.values, pa.array(vocabulary.tokens)).fill_null(UNKNOWN)
+        columns["tokens"] = pa.ListArray.from_arrays(words.offsets, ids)
+        self._lists = [_Ragged.of(columns[name]) for name in Sample._fields[:5]]
+        self._scores, self._regions = columns.get("scores"), columns.get("regions")
+        self._targets = _Ragged.of(columns["token_target"]) if "token_target" in columns else None
+        self._spoken = _spoken(timing) if timing else None
+
+    def __getitem__(self, row: int) -> Sample:
+        tokens, utterances, sentences, windows, owners = (each.row(row) for each in self._lists)
+        sample = Sample(tokens, utterances, sentences, windows.reshape(-1, 5), owners, None)
+        if self._spoken and len(owners) and len(tokens):
+            starts, ends = (each.row(row) for each in self._spoken)
+            if (ends > starts).any():  # a trace may come without `timed_caption`
+                sample = sample._replace(token_time=token_times(utterances, starts, ends))
+        if self._scores is None or self._regions is None or not self._scores[row].is_valid:
+            return sample
+        flat = np.frombuffer(self._scores[row].as_buffer(), "<f2")
+        scores = flat.reshape(-1, self._regions[row].as_py())
+        if self._targets is None:
+            return sample._replace(scores=scores)
+        peaked = scores / scores.max(1, keepdims=True)  # guidance takes them for probabilities
+        return sample._replace(scores=peaked, token_target=self._targets.row(row))
+
+
+def token_times(token_utterance: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """(T, 2): each token's start, and the time until the next. An utterance is shared evenly."""
+    place = np.arange(len(token_utterance)) - token_utterance.searchsorted(token_utterance)
+    share = place / np.bincount(token_utterance)[token_utterance]
+    begun = starts[token_utterance] + share * (ends - starts)[token_utterance]
+    return np.column_stack([begun, np.diff(begun, append=ends[token_utterance[-1]]).clip(min=0)])
+
+
+def _spoken(timing: Timing) -> list[_Ragged]:
+    """The utterances' starts and ends, in windows from the trace's first point."""
+    table = read_table(timing.narratives, "t", "starts", "ends")
+    points, *edges = (_Ragged.of(column.chunk(0)) for column in table.columns)
+    first = np.append(points.values, 0)[points.offsets[:-1]].repeat(np.diff(edges[0].offsets))
+    return [each._replace(values=(each.values - first) / timing.tau_ms) for each in edges]

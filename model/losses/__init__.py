@@ -1,0 +1,1 @@
+"""Each paper's losses, and the one place where they are weighted."""

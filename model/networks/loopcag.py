@@ -1,0 +1,142 @@
+"""LoopCAG (Yan et al. 2021, §3.1): the vision-trace encoder and the caption decoder.
+
+`clock` is our own addition, and is None in the paper's presets. The shapes' letters are explained
+in layers.py.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from tracecap.model.config import Config
+from tracecap.model.data.batch import Batch, Scene
+from tracecap.model.losses.contrast import SentenceContrast
+from tracecap.model.losses.guidance import AttentionMix
+from tracecap.model.network import Network, Outputs
+from tracecap.model.networks.clock import Clock, Dial, shares_inside, starts
+from tracecap.model.networks.layers import (
+    CrossAttention,
+    DecoderBlock,
+    EncoderBlock,
+    Memory,
+    projection,
+    sinusoids,
+)
+
+
+class LoopCAG(Network):
+    def __init__(self, config: Config, feature_width: int, vocabulary_size: int) -> None:
+        super().__init__()
+        model, self.width, self.heads = config.model, config.model.width, config.model.heads
+        self.embed_features = projection(feature_width, model.width)
+        self.embed_boxes = projection(5, model.width)
+        self.embed_windows = projection(5, model.width) if model.trace else None
+        self.embed_tokens = nn.Embedding(vocabulary_size, model.width)
+        self.dropout = nn.Dropout(model.dropout)
+        self.encoder = nn.ModuleList(EncoderBlock(model) for _ in range(model.encoder_layers))
+        self.decoder = nn.ModuleList(DecoderBlock(model) for _ in range(model.decoder_layers))
+        self.encoder_norm, self.decoder_norm = nn.LayerNorm(model.width), nn.LayerNorm(model.width)
+        self.head = nn.Linear(model.width, vocabulary_size)
+        # With no loss on it the mix stays uniform, and still says where a word looked.
+        self.guided = config.needs_targets
+        self.mix = AttentionMix(model.decoder_layers, model.heads).requires_grad_(self.guided)
+        self.contrast = SentenceContrast(model.width) if config.loss.contrastive > 0 else None
+        self.clock = Clock(model.width, model.heads, vocabulary_size) if model.clock else None
+
+    def forward(self, batch: Batch, *, attention: bool = False, own_words: float = 0) -> Outputs:
+        memories, dial = self.encode(batch.scene)
+        memories = [Memory(*map(batch.for_each_caption, memory)) for memory in memories]
+        dial, inputs = Dial(*map(batch.for_each_caption, dial)), batch.inputs()
+        x = self.embed_tokens(inputs) + sinusoids(inputs.shape[1], self.width, inputs.device)
+        log_durations = None
+        if self.clock:
+            now = starts(log_durations := self.clock.log_durations(batch.tokens))
+            if self.training:  # a reference's timing is never seen at test time
+                now = batch.starts.where(batch.starts.isfinite(), now)
+            x, memories = self.at(now, x, memories, dial)
+        x, weights = self.dropout(x), []
+        for block, memory in zip(self.decoder, memories, strict=True):
+            x, queries = block(x, memory)
+            if attention or self.guided:
+                weights.append(CrossAttention.weights(queries, memory))
+        x = self.decoder_norm(x)
+        return Outputs(
+            logits=self.head(x),
+            attention=self.mix(weights) if weights else None,
+            similarity=self.contrast(dial.states, x, batch) if self.contrast else None,
+            log_durations=log_durations,
+        )
+
+    def encode(self, scene: Scene) -> tuple[list[Memory], Dial]:
+        """Each decoder layer's view of the regions and windows, and the windows' own states."""
+        area = (scene.boxes[..., 2:] - scene.boxes[..., :2]).prod(-1, keepdim=True)
+        x = self.embed_boxes(torch.cat([scene.boxes, area], -1))
+        x = x + self.embed_features(scene.usable_features())
+        mask, length = scene.region_mask, scene.window_mask.sum(1, keepdim=True)
+        inside = x.new_empty(len(x), 0, 0)
+        if self.embed_windows:
+            count = scene.windows.shape[1]
+            windows = self.embed_windows(scene.windows) + sinusoids(count, self.width, x.device)
+            if self.clock:
+                inside, places = shares_inside(scene), torch.arange(count, device=x.device)
+                windows = windows + self.clock.time_left(length, places)
+            x, mask = torch.cat([x, windows], 1), torch.cat([mask, scene.window_mask], 1)
+        x, mask = self.dropout(x), mask[:, None, None]
+        for block in self.encoder:
+            x = block(x, mask)
+        x = self.encoder_norm(x)
+        memories = [block.cross.remember(x, mask) for block in self.decoder]  # type: ignore[union-attr, operator]
+        return memories, Dial(x[:, scene.boxes.shape[1] :], inside, length, mask)
+
+    def at(
+        self, now: Tensor, x: Tensor, memories: list[Memory], dial: Dial
+    ) -> tuple[Tensor, list[Memory]]:
+        """The decoder's input and memories, once the clock has said where on the trace it is."""
+        assert self.clock is not None
+        added, bias = self.clock(now, dial)
+        return x + added, [memory._replace(mask=bias) for memory in memories]
+
+    def start(self, scene: Scene, beams: int, max_tokens: int) -> Decoding:
+        return Decoding(self, scene, beams, max_tokens)
+
+
+class Decoding:
+    """The decoder, a token at a time, with its key/value cache."""
+
+    def __init__(self, model: LoopCAG, scene: Scene, beams: int, max_tokens: int) -> None:
+        self.model, self.length = model, 0
+        memories, self.dial = model.encode(scene)
+        self.memories = [Memory(*(t.contiguous() for t in memory)) for memory in memories]
+        keys = self.memories[0].keys
+        self.now = torch.zeros(len(keys), device=keys.device)
+        self.positions = sinusoids(max_tokens, model.width, keys.device)
+        # Time comes first, so the part in use is one block, and the rest is never touched.
+        self.shape = (len(model.decoder), 2, model.heads, keys.shape[-1])
+        size = max_tokens * len(keys) * beams * len(model.decoder) * 2 * model.width
+        self.cache, self.spare = keys.new_empty(size), keys.new_empty(size)
+
+    def step(self, tokens: Tensor) -> Tensor:
+        x, memories = self.model.embed_tokens(tokens) + self.positions[self.length], self.memories
+        if self.model.clock:
+            if self.length:  # the start token takes no time
+                self.now = self.now + self.model.clock.log_durations(tokens.flatten()).exp()
+            x, memories = self.model.at(self.now.view_as(tokens), x, memories, self.dial)
+        self.length, self.rows = self.length + 1, tokens.numel()
+        cache = self._view(self.cache, self.rows)
+        for layer, (block, memory) in enumerate(zip(self.model.decoder, memories, strict=True)):
+            x, _ = block(x, memory, cache[:, :, layer])
+        return self.model.head(self.model.decoder_norm(x))
+
+    def keep(self, images: Tensor | None, rows: Tensor) -> None:
+        if images is not None:
+            self.memories = [Memory(*(t[images] for t in memory)) for memory in self.memories]
+            self.dial = Dial(*(t[images] for t in self.dial))
+        self.now = self.now[rows]
+        kept = self._view(self.spare, len(rows))
+        torch.index_select(self._view(self.cache, self.rows), 1, rows, out=kept)
+        self.cache, self.spare = self.spare, self.cache
+
+    def _view(self, buffer: Tensor, rows: int) -> Tensor:
+        shape = torch.Size((self.length, rows, *self.shape))
+        return buffer[: shape.numel()].view(shape)

@@ -1,0 +1,1 @@
+"""The one trainer, from a request to a finished run."""

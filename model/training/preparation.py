@@ -1,0 +1,194 @@
+"""From a request to train, to a run and the narratives that it will learn from."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tracecap.errors import TracecapError
+from tracecap.files.digests import file_digest
+from tracecap.model.config import Config
+from tracecap.model.data.corpus import Corpus
+from tracecap.model.families import new_network
+from tracecap.model.presets import DEFAULT, preset
+from tracecap.model.run import LOG, RECORD, Record, Run
+from tracecap.model.text.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary
+from tracecap.model.training.compatibility import check_resumable, identify
+from tracecap.model.training.fine_tuning import check_inheritable, fine_tuning_config
+from tracecap.store.reader import Store
+from tracecap.store.tables import read_table
+from tracecap.store.tau import milliseconds
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    store: Path
+    folder: Path
+    preset: str
+    config: Config
+    tau: float | None = None
+    features: str | None = None
+    """None, here and for `tau`: the run's own, or its parent's, or else the store's latest."""
+    init_from: Path | None = None
+
+    @classmethod
+    def of(
+        cls,
+        store: Path,
+        folder: Path,
+        name: str | None,
+        changes: Mapping[str, object],
+        tau: float | None = None,
+        features: str | None = None,
+        init_from: Path | None = None,
+    ) -> Request:
+        """With no preset's `name`, the settings are those of the run that is fine-tuned, if any."""
+        if not name and (orphan := _orphan(saved_run(folder), init_from)):
+            name, config = orphan.record.preset, orphan.record.config
+        elif init_from and not name:
+            parent = Run.open(init_from).record
+            name, config = parent.preset, fine_tuning_config(parent.config)
+        else:
+            config = preset(name := name or DEFAULT)
+        return cls(store, folder, name, config.changed(changes), tau, features, init_from)
+
+
+@dataclass(frozen=True)
+class Job:
+    run: Run
+    store: Store
+    training: Corpus
+    held_out: Corpus
+    parent: Run | None = None
+
+    def token_counts(self) -> np.ndarray:
+        """How often each token of the run's vocabulary occurs in the training split."""
+        seen = _counts(self.store)
+        counts = np.array([seen.pop(token, 0) for token in self.run.vocabulary.tokens])
+        counts[END], counts[UNKNOWN] = len(self.training), sum(seen.values())
+        return counts
+
+
+def prepare(request: Request) -> Job:
+    """Check all that can be checked. Nothing is written."""
+    store, config, saved = Store(request.store), request.config, saved_run(request.folder)
+    orphan = _orphan(saved, request.init_from)
+    parent = Run.open(request.init_from) if request.init_from and not orphan else None
+    vocabulary = _vocabulary(store, config, orphan or parent)
+    tau_ms, name = _usual(store, saved, parent)
+    tau_ms = tau_ms if request.tau is None else milliseconds(request.tau)
+    features = store.features(request.features or name)
+    if config.data.source == "auto":
+        known = saved.record.config.data.source if saved else None
+        config = config.changed({"data.source": known or _source(store, features.name, config)})
+    targets = config.data.source if config.needs_targets else None
+    corpus = Corpus.open(store, "train", features, tau_ms, vocabulary, targets=targets)
+    _check_traces(corpus, config, inherited=parent is not None)
+    identity, data = identify(store, features, corpus)
+    inherited = orphan.record.parent if orphan else None
+    record = Record(
+        preset=request.preset,
+        config=config,
+        tau_ms=tau_ms,
+        features=identity,
+        store=str(store.root),
+        home=str(request.folder.absolute()),
+        data=data,
+        parent=file_digest(parent.saved_checkpoint()) if parent else inherited,
+    )
+    run = Run(request.folder, record, vocabulary)
+    if parent:
+        check_inheritable(parent, run)
+    if saved:
+        check_resumable(saved, run)
+    return Job(run, store, *corpus.hold_out(config.data.holdout), parent)
+
+
+def saved_run(folder: Path) -> Run | None:
+    """The run in `folder`, if it has got as far as a checkpoint and so has something to lose."""
+    checkpoints = any(folder.glob("*.safetensors"))
+    if (folder / RECORD).exists():
+        return Run.open(folder) if checkpoints else None
+    if checkpoints or (folder / LOG).exists():
+        raise TracecapError(f"{folder} holds other files and is not a run. Name a new folder.")
+    return None
+
+
+def checkpoint_bytes(config: Config) -> int:
+    """Roughly what a run takes on disk: weights and two moments, and the best weights."""
+    with torch.device("meta"):
+        model = new_network(config, feature_width=2048, vocabulary_size=10_000)
+    return 4 * 4 * sum(parameter.numel() for parameter in model.parameters())
+
+
+def _orphan(saved: Run | None, init_from: Path | None) -> Run | None:
+    """The saved run, if it is a fine-tuned one whose parent is gone. It no longer needs that."""
+    gone = init_from is None or not (init_from / RECORD).exists()
+    return saved if saved and saved.record.parent and gone else None
+
+
+def _usual(store: Store, saved: Run | None, parent: Run | None) -> tuple[int, str | None]:
+    """The τ and the features to take, unless the request names others."""
+    if saved:
+        return saved.record.tau_ms, saved.record.features.name
+    tau_ms, name = store.output("windows").params["tau_ms"], None
+    if parent and store.manifest.find("windows", tau_ms=parent.record.tau_ms):
+        tau_ms = parent.record.tau_ms
+    if parent and store.manifest.feature_set(parent.record.features.name):
+        name = parent.record.features.name
+    return tau_ms, name
+
+
+def _source(store: Store, features: str, config: Config) -> str:
+    """The targets that the model's own paper uses, unless the store has only the other kind."""
+    sources = ["trace", "gradcam"]
+    if config.model.family == "lstm":
+        sources.reverse()
+    outputs = (
+        (each, store.manifest.find("targets", source=each, features=features)) for each in sources
+    )
+    built = [each for each, output in outputs if output]
+    if not store.output("narratives").counts.get("with a trace") and "gradcam" in built:
+        return "gradcam"
+    return (built or sources)[0]
+
+
+def _counts(store: Store) -> dict[str, int]:
+    store.catalog("train")  # explains a store without a training split
+    table = read_table(store.paths("vocabulary")[0])
+    return dict(zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True))
+
+
+def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
+    vocabulary = Vocabulary.from_counts(_counts(store).items(), config.data.min_count)
+    if parent:
+        vocabulary = Vocabulary([*dict.fromkeys(parent.vocabulary.tokens + vocabulary.tokens)])
+    if len(vocabulary) == len(SPECIAL):
+        raise TracecapError(
+            f"No word occurs {config.data.min_count} times in the training split of {store.root}. "
+            "Lower data.min_count."
+        )
+    return vocabulary
+
+
+def _check_traces(corpus: Corpus, config: Config, *, inherited: bool) -> None:
+    windows, tokens = corpus.narratives["windows"], corpus.narratives["tokens"]
+    if not windows.any() and config.model.trace:
+        other = "" if inherited else "--preset attention-penalty or "
+        raise TracecapError(
+            f"The training narratives in {corpus.root} have captions but no traces, and this model "
+            f"reads a trace. Train with {other}--set model.trace=false, or "
+            "build from files that have `traces` and `timed_caption`."
+        )
+    if not windows.any() and config.needs_targets and config.data.source == "trace":
+        log.warning("No narrative has a trace, so trace targets have nothing to teach.")
+    too_long = (windows > config.data.max_windows) & config.model.trace
+    if cut := np.sum((tokens >= config.data.max_tokens) | too_long):
+        log.warning(f"{cut:,} narratives are cut short by data.max_tokens or data.max_windows.")

@@ -1,0 +1,183 @@
+"""The training loop."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import numpy as np
+import torch
+
+from tracecap.errors import Stopped, TracecapError
+from tracecap.files.atomic import TEMPORARY
+from tracecap.files.locks import try_lock
+from tracecap.model.data.dataset import Batches
+from tracecap.model.data.loader import stream
+from tracecap.model.data.order import TrainingOrder
+from tracecap.model.decoding.inference import caption_groups, each_caption, mean_losses, references
+from tracecap.model.devices import Compute, explaining_out_of_memory, joined_compute
+from tracecap.model.losses.criterion import Criterion
+from tracecap.model.networks.updown import UpDown
+from tracecap.model.run import Progress, Run, Validation
+from tracecap.model.signals import StopRequest
+from tracecap.model.training.fine_tuning import inherit
+from tracecap.model.training.journal import Journal, Meter
+from tracecap.model.training.learner import Learner
+from tracecap.model.training.preparation import Job, Request, prepare
+from tracecap.model.training.schedule import Schedule
+from tracecap.model.training.self_critical import FREQUENCIES, Critic
+
+Metric = Callable[[list[str], list[list[str]]], float]
+"""CIDEr-D of captions against their references. It is passed in, as `model` holds no metrics."""
+
+log = logging.getLogger(__name__)
+
+
+def train(request: Request, metric: Metric) -> None:
+    """Train the run to its last step, from its checkpoint if it has one."""
+    with joined_compute(request.config.train) as compute, ExitStack() as stack:
+        if compute.rank > 0:
+            logging.getLogger("tracecap").setLevel(logging.ERROR)
+        job = prepare(request)
+        if job.run.last_progress().step == request.config.train.steps:
+            if request.config.decode != Run.open(request.folder).record.config.decode:
+                log.warning("The run keeps its decode settings. Give them to evaluate or caption.")
+            log.info(f"{request.folder} is finished. To train afresh, name another --run.")
+            return
+        if compute.rank == 0:
+            _claim(job.run, stack)
+        _announce(job, compute)
+        with explaining_out_of_memory(request.config.train):
+            _loop(job, new_learner(job, compute), metric)
+    log.info(f"{request.folder} is finished.")
+
+
+def new_learner(job: Job, compute: Compute) -> Learner:
+    config = job.run.record.config
+    tokens = job.training.narratives["tokens"].clip(max=config.data.max_tokens - 1) + 1
+    torch.manual_seed(config.train.seed)
+    model = job.run.new_model()
+    if job.parent:
+        inherit(model, job.parent)
+    elif isinstance(model, UpDown):
+        model.expect(torch.from_numpy(job.token_counts()))
+    critic = Critic(job.training, config, job.run.folder) if config.train.self_critical else None
+    criterion = Criterion(config.loss, float(tokens.mean()), policy=critic is not None)
+    return Learner(model, criterion, Schedule(config.train, len(job.training)), compute, critic)
+
+
+def training_batches(job: Job, compute: Compute) -> Batches:
+    config = job.run.record.config
+    order = TrainingOrder(
+        job.training.narratives, config.train.batch_size, config.train.seed, config.data.by_image
+    )
+    return Batches(job.training, config, order, compute.rank, compute.ranks)
+
+
+def _loop(job: Job, learner: Learner, metric: Metric) -> None:
+    run, config, compute = job.run, learner.config, learner.compute
+    saved = run.last_progress()
+    if saved.step:
+        learner.restore(run.load(learner.model, "last"))
+    best, steps = saved.best, range(saved.step, config.steps)
+
+    with ExitStack() as stack:
+        request = stack.enter_context(StopRequest())
+        journal = None
+        if compute.rank == 0:
+            journal = stack.enter_context(Journal(run.folder, saved.step, config.steps))
+        batches = stream(training_batches(job, compute), steps, compute.device)
+        stack.enter_context(closing(batches))
+        meter = Meter(compute)
+        for step, (batch, members) in enumerate(meter.timed(batches), saved.step + 1):
+            meter.add(learner.step(batch, step - 1, members), len(members))
+
+            stop = compute.highest(request.number)
+            validate = step == config.steps or step % config.validate_every == 0
+            turning = step == learner.schedule.likelihood_steps < config.steps
+            save = validate or turning or stop or step % config.checkpoint_every == 0
+            if not (save or step % config.log_every == 0):
+                continue
+
+            reading = meter.read()
+            if not math.isfinite(reading["total"]) or (save and not _finite(learner)):
+                raise TracecapError(_diverged(run, step))
+            if journal:
+                rate = learner.schedule.learning_rate(step - 1)
+                journal.write(step, "training", reading | {"learning_rate": rate})
+                if validate and len(job.held_out):
+                    validation = _validate(job, learner, metric, journal, step)
+                    if validation.beats(best):
+                        best = validation
+                        run.save("best", learner.model, Progress(step, best), {})
+                if turning:  # papers report scores from both before and after
+                    run.save("likelihood", learner.model, Progress(step, best), {})
+                if save:
+                    run.save("last", learner.model, Progress(step, best), learner.state())
+            if stop and step < config.steps:
+                compute.highest(0)  # no rank leaves before the checkpoint is whole
+                raise Stopped(
+                    f"Saved {run.folder} at step {step}. The same command resumes it.", stop
+                )
+            meter.restart()
+
+
+def _validate(
+    job: Job, learner: Learner, metric: Metric, journal: Journal, step: int
+) -> Validation:
+    """Losses and greedy captions on the images held out from the training split."""
+    model, corpus, compute = learner.model.eval(), job.held_out, learner.compute
+    greedy = {"decode.beam": 1, "decode.temperature": 0}
+    config = job.run.record.config.for_decoding(greedy)
+    values = mean_losses(model, learner.criterion, corpus, config, compute)
+    try:
+        groups, spoken = caption_groups(corpus), references(job.store, corpus, config.data.reverse)
+        asked = corpus.subset(np.array([group[0] for group in groups]))
+        captions = [text for _, text in sorted(each_caption(model, asked, config, compute))]
+        values["CIDEr-D"] = metric(captions, [[spoken[i] for i in group] for group in groups])
+    except Exception as error:
+        log.warning(f"CIDEr-D failed at step {step}, and training goes on: {error}")
+    model.train()
+    journal.write(step, "validation", values)
+    return Validation(step, values["generation"], values.get("CIDEr-D"))
+
+
+def _claim(run: Run, stack: ExitStack) -> None:
+    run.folder.mkdir(parents=True, exist_ok=True)
+    lock = stack.enter_context((run.folder / ".lock").open("ab"))
+    if not try_lock(lock):
+        raise TracecapError(f"Another command is training {run.folder}.")
+    os.register_at_fork(after_in_child=lock.close)  # the loader's workers can outlive a kill
+    for leftover in run.folder.glob(TEMPORARY):
+        leftover.unlink()
+    if run.last_progress().step == 0:  # those of an attempt that saved nothing may be of other data
+        (run.folder / FREQUENCIES).unlink(missing_ok=True)
+    run.write()
+
+
+def _announce(job: Job, compute: Compute) -> None:
+    record, step = job.run.record, job.run.last_progress().step
+    uses = [f"τ = {record.tau_ms / 1000:g} s"] * record.config.model.trace
+    uses += [f"{record.config.data.source} targets"] * record.config.needs_targets
+    log.info(
+        f"{f'Resuming at step {step:,}' if step else 'Training'}: {record.preset}, with "
+        f"{' and '.join([*uses, f'the features {record.features.name}'])}. "
+        f"{len(job.training):,} narratives, {len(job.held_out):,} more held out, "
+        f"{len(job.run.vocabulary):,} tokens, on {compute.ranks} × {compute.device.type}."
+    )
+
+
+def _finite(learner: Learner) -> bool:
+    return bool(torch.stack([p.isfinite().all() for p in learner.parameters.values()]).all())
+
+
+def _diverged(run: Run, step: int) -> str:
+    saved = run.last_progress().step
+    kept = f" The last good checkpoint, of step {saved}, is kept." if saved else ""
+    return (
+        f"The loss or the weights of {run.folder} are not finite at step {step}.{kept} "
+        "Try train.precision=float32, or a lower train.learning_rate in a new --run."
+    )

@@ -1,1 +1,0 @@
-"""Detectors: photographs in, boxes and their features out."""

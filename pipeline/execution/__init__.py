@@ -1,0 +1,1 @@
+"""Running tasks: in this process, on Dask workers, or in a batch queue."""

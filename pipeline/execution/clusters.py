@@ -1,0 +1,133 @@
+"""Where tasks run: processes on this machine, a scheduler that exists, or a batch queue."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import logging
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from multiprocessing import resource_tracker
+from typing import TYPE_CHECKING, Any
+
+from tracecap.errors import TracecapError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_DASK_CONFIG = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.allowed-failures": 10,  # wall-time limits kill workers routinely
+    "distributed.scheduler.worker-saturation": 1.0,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    # Each of these wakes a worker's event loop, which takes the GIL from its task.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "logging.distributed": "critical",
+}
+_NOISY_LOGGERS = (
+    *("distributed", "tornado", "dask_jobqueue", "asyncio"),
+    *("distributed.client", "distributed.gc", "tornado.application"),  # these have their own levels
+)
+_DETECTOR_BYTES = 3 << 30
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int | None = None
+    """Local processes or batch jobs. None is one per GPU or core; 0 is this very process."""
+    scheduler: str | None = None
+    cluster: dict[str, Any] = field(default_factory=dict)
+    """`kind`, `jobs`, and any argument of that kind's dask-jobqueue class."""
+    timeout: float | None = None
+    """Seconds to wait while there is no worker."""
+
+    @property
+    def queued(self) -> bool:
+        return bool(self.cluster) and not self.scheduler
+
+    @property
+    def patience(self) -> float:
+        return self.timeout or (3600 if self.queued else 60)
+
+
+@contextmanager
+def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
+    import dask
+    from distributed import Client
+
+    atexit.register(gc.freeze)  # or Python ends by searching all of Dask's objects for cycles
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_DASK_CONFIG))
+        for noisy in _NOISY_LOGGERS:
+            # Stopping midway is "critical" to Dask. What matters comes back as an error.
+            logging.getLogger(noisy).setLevel(logging.CRITICAL + 1)
+        if workers.scheduler:
+            target = workers.scheduler
+        elif workers.cluster:
+            from tracecap.pipeline.execution.queues import queued_cluster
+
+            target = stack.enter_context(queued_cluster(workers.cluster, workers.count))
+        else:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            with _interrupts_held():
+                target = stack.enter_context(_local(workers.count, for_detector, scratch))
+        try:
+            client = Client(target, set_as_default=False, timeout=min(workers.patience, 30))
+        except (OSError, ValueError) as error:
+            raise TracecapError(f"No Dask scheduler answers at {target}: {error}") from None
+        yield stack.enter_context(client)
+
+
+def local_specs(count: int | None, gpus: list[str], most: int) -> list[dict[str, str]]:
+    """Each local worker's environment: one per GPU and pinned to it, or else one per core."""
+    if not gpus:
+        return [{} for _ in range(count or most)]
+    return [{"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} for i in range(count or len(gpus))]
+
+
+def visible_gpus() -> list[str]:
+    """Found without importing torch, which would take seconds and claim memory on one."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [gpu.strip() for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    try:
+        return subprocess.check_output(query, text=True, timeout=30).split()
+    except (OSError, subprocess.SubprocessError):
+        return []
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started within inherit a blocked SIGINT, and leave Ctrl-C to this process."""
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _local(count: int | None, for_detector: bool, scratch: str) -> Any:
+    from dask.system import CPU_COUNT
+    from distributed import Nanny, Scheduler, SpecCluster
+    from distributed.system import MEMORY_LIMIT
+
+    loopback = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    # One thread each, however many workers there are: sums then add up in one order.
+    worker = loopback | {"nthreads": 1, "memory_limit": 0, "local_directory": scratch}
+    worker |= {"silence_logs": logging.CRITICAL}
+    most = min(CPU_COUNT, max(1, MEMORY_LIMIT // _DETECTOR_BYTES)) if for_detector else CPU_COUNT
+    environments = local_specs(count, visible_gpus() if for_detector else [], most)
+    return SpecCluster(
+        scheduler={"cls": Scheduler, "options": loopback | {"port": 0}},
+        workers={
+            number: {"cls": Nanny, "options": worker | {"env": environment}}
+            for number, environment in enumerate(environments)
+        },
+    )

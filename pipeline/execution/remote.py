@@ -1,0 +1,82 @@
+"""What a Dask worker does with a task, including a worker that is not fit to run it."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import gc
+import pickle
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from tracecap.errors import TracecapError
+from tracecap.store.shards import read_receipt
+from tracecap.store.writer import OWNER
+
+Outcome = tuple[str | None, bytes]
+"""A message for the user, or None and a pickled receipt."""
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
+
+def entry_point(version: str) -> Callable[..., Outcome]:
+    """The function that Dask calls.
+
+    Being nested, it travels by value, and its task travels as bytes. So the scheduler needs no
+    tracecap, and a worker without it can say so instead of failing to unpickle.
+    """
+
+    def tracecap_task(job: bytes, *earlier: Outcome) -> Outcome:
+        import socket
+        import sys
+
+        if failures := [outcome for outcome in earlier if outcome[0]]:
+            return failures[0]
+        worker = f"The worker on {socket.gethostname()} ({sys.executable})"
+        try:
+            import tracecap
+
+            if (theirs := getattr(tracecap, "__version__", "unknown")) != version:
+                mend = "Install the same version there."
+                return (
+                    f"{worker} has tracecap {theirs}, and this command has {version}. {mend}",
+                    b"",
+                )
+            from tracecap.pipeline.execution.remote import run_job
+
+            return run_job(job, worker)
+        except ImportError as error:
+            return f"{worker} lacks a package: {error}. Install tracecap there as it is here.", b""
+
+    return tracecap_task
+
+
+def run_job(job: bytes, worker: str) -> Outcome:
+    root, owner, task = pickle.loads(job)
+    if _owner_of(root) != owner:
+        return f"{worker} cannot see the store {root}. Put it on a shared file system.", b""
+    _tune_process()
+    try:
+        # Dask runs a finished task again if the worker that held its result has died.
+        return None, pickle.dumps(read_receipt(root, task.file) or task.run(root))
+    except TracecapError as error:
+        return str(error), b""
+    except OSError as error:
+        return f"{worker} cannot use {error.filename or root}: {error.strerror or error}.", b""
+
+
+@cache
+def _tune_process() -> None:
+    atexit.register(gc.freeze)  # the command waits for this exit, most of which is a collection
+    # Dask has glibc hand each freed array back to the kernel, to be faulted in again at once.
+    # These are the highest thresholds that glibc would come to by itself.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+def _owner_of(root: Path) -> str | None:
+    try:
+        return (root / OWNER).read_text()
+    except OSError:
+        return None

@@ -1,0 +1,1 @@
+"""Photographs in, boxes and their features out."""

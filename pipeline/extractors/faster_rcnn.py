@@ -1,0 +1,128 @@
+"""Bottom-up features (Anderson et al. 2018) from a detectron2 R-CNN.
+
+Its own inference returns fewer boxes than asked for, repeats proposals and forgets their
+features, so this calls its modules one by one. P: proposals. K: classes. C: feature width.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.layers import Conv2d, FrozenBatchNorm2d
+from detectron2.modeling import GeneralizedRCNN, build_model
+from detectron2.modeling.roi_heads import FastRCNNOutputLayers, Res5ROIHeads, ROIHeads
+from detectron2.structures import Boxes, ImageList, Instances
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+from torchvision.ops import batched_nms
+
+from tracecap.files.tensors import read_tensors, refuse_misfits
+from tracecap.pipeline.extractors import zoo
+from tracecap.pipeline.extractors.detector import Detector, Found, finite
+from tracecap.pipeline.extractors.extractor import Extractor
+
+
+class FasterRcnn(Detector):
+    def __init__(self, extractor: Extractor, device: torch.device, half: bool) -> None:
+        config = zoo.read_config(extractor.settings.architecture)
+        config.MODEL.RPN.POST_NMS_TOPK_TEST = extractor.proposals
+        longer = round(extractor.size * config.INPUT.MAX_SIZE_TEST / config.INPUT.MIN_SIZE_TEST)
+        super().__init__(extractor.size, longer, device, half)
+        self.model = load_model(config, extractor.checkpoint)
+        _fold_norms(self.model)
+        self.model.to(device, memory_format=torch.channels_last)
+        self.pooler, self.head, self.predictor = _box_branch(self.model.roi_heads)
+        self.bgr = config.INPUT.FORMAT == "BGR"
+        self.regions = extractor.settings.regions
+        # On a CPU, the activations of a few proposals stay in cache.
+        self.chunk = 512 if device.type == "cuda" else 32
+
+    def __call__(self, pixels: Tensor) -> list[Found]:
+        pixels = pixels.flip(1) if self.bgr else pixels
+        pixels = (pixels - self.model.pixel_mean) / self.model.pixel_std
+        images = ImageList.from_tensors(list(pixels), self.model.backbone.size_divisibility)
+        maps = self._feature_maps(images.tensor)
+        proposals, _ = self.model.proposal_generator(images, maps)
+        levels = [maps[name] for name in self.model.roi_heads.in_features]
+        return [
+            # ROIAlign would otherwise copy a channels-last map again for every chunk.
+            self._best([level[i : i + 1].contiguous() for level in levels], proposed)
+            for i, proposed in enumerate(proposals)
+        ]
+
+    def _feature_maps(self, pixels: Tensor) -> dict[str, Tensor]:
+        with self.autocast():
+            maps = self.model.backbone(pixels.contiguous(memory_format=torch.channels_last))
+        # The proposal network would drop what is not finite in silence. And float32, because
+        # detectron2 casts boxes to the maps' type, and float16 cannot tell 1024 from 1024.5.
+        return {name: finite(level).float() for name, level in maps.items()}
+
+    def _best(self, levels: list[Tensor], proposals: Instances) -> Found:
+        """One image's best proposals. Each is the very box that its features were pooled from."""
+        boxes = proposals.proposal_boxes.tensor
+        features = torch.cat([self._describe(levels, part) for part in boxes.split(self.chunk)])
+        scores = self._scores_after_nms(features, proposals)
+        best = scores.argsort(descending=True, stable=True)[: self.regions]
+        height, width = proposals.image_size
+        return boxes[best] / boxes.new_tensor([width, height, width, height]), features[best]
+
+    def _describe(self, levels: list[Tensor], boxes: Tensor) -> Tensor:
+        """(P, C): what the classifier sees of each box."""
+        pooled = self.pooler(levels, [Boxes(boxes)]).contiguous(memory_format=torch.channels_last)
+        with self.autocast():
+            features = self.head(pooled).float()
+        return features.mean(dim=(2, 3)) if features.ndim == 4 else features
+
+    def _scores_after_nms(self, features: Tensor, proposals: Instances) -> Tensor:
+        """(P,): each proposal's best foreground probability, of the classes where NMS spares it."""
+        if len(proposals) == 0:
+            return features.new_zeros(0)
+        predictions = tuple(map(finite, self.predictor(features)))
+        scores = self.predictor.predict_probs(predictions, [proposals])[0][:, :-1]  # (P, K)
+        refined = Boxes(self.predictor.predict_boxes(predictions, [proposals])[0].reshape(-1, 4))
+        refined.clip(proposals.image_size)
+        # A class-agnostic head refines one box for all classes.
+        boxes = refined.tensor.view(len(scores), -1, 4).expand(*scores.shape, 4).reshape(-1, 4)
+        classes = torch.arange(scores.shape[1], device=self.device).repeat(len(scores))
+        flat = scores.flatten()
+        spared = batched_nms(boxes, flat, classes, self.predictor.test_nms_thresh)
+        return torch.zeros_like(flat).index_copy(0, spared, flat[spared]).view_as(scores).amax(1)
+
+
+def load_model(config: CfgNode, checkpoint: Path) -> GeneralizedRCNN:
+    """detectron2's own loader only warns of a tensor that does not fit, and leaves it random."""
+    saved = read_tensors(checkpoint)
+    model = build_model(config).eval().requires_grad_(False)
+    needed = {name: t.shape for name, t in model.state_dict().items() if t.is_floating_point()}
+    refuse_misfits(
+        checkpoint,
+        "Set architecture to the config that the checkpoint was trained with.",
+        missing=needed.keys() - saved.keys(),
+        misshapen=[name for name in needed.keys() & saved if saved[name].shape != needed[name]],
+        # A ResNet-101 holds every tensor of a ResNet-50.
+        surplus=[name for name in saved.keys() - model.state_dict() if name.startswith("backbone")],
+    )
+    model.load_state_dict({name: saved[name] for name in needed}, strict=False)
+    return model
+
+
+def _fold_norms(model: nn.Module) -> None:
+    """Fold each frozen batch norm into its convolution, which saves a pass over every map."""
+    for conv in list(model.modules()):
+        if isinstance(conv, Conv2d) and isinstance(norm := conv.norm, FrozenBatchNorm2d):
+            statistics = norm.running_mean, norm.running_var, norm.eps
+            conv.weight, conv.bias = fuse_conv_bn_weights(
+                conv.weight, conv.bias, *statistics, norm.weight, norm.bias
+            )
+            conv.norm = None
+
+
+def _box_branch(heads: ROIHeads) -> tuple[nn.Module, nn.Module, FastRCNNOutputLayers]:
+    """The pooler, head and predictor. Of a cascade, the first stage: it sees the proposals."""
+    if isinstance(heads, Res5ROIHeads):
+        return heads.pooler, heads.res5, heads.box_predictor
+    if isinstance(heads.box_head, nn.ModuleList):
+        return heads.box_pooler, heads.box_head[0], heads.box_predictor[0]
+    return heads.box_pooler, heads.box_head, heads.box_predictor

@@ -1,0 +1,1 @@
+"""Narratives and captions, in each format that people keep them in."""

@@ -1,0 +1,1 @@
+"""Region features that were extracted elsewhere."""

@@ -1,0 +1,1 @@
+"""`train-classifier`, from photographs and captions to a classifier in the store."""

@@ -1,0 +1,146 @@
+"""What one `train-classifier` starts from: weights, a word list, photographs and captions."""
+
+from __future__ import annotations
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from tracecap.concepts.lexicon import Lexicon
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.files.digests import digest_of
+from tracecap.pipeline.classifier.checkpoint import Head, read_description, read_head
+from tracecap.pipeline.classifier.settings import ClassifierSettings
+from tracecap.pipeline.execution.clusters import Workers
+from tracecap.pipeline.execution.report import Report
+from tracecap.pipeline.execution.runner import Runner
+from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.extractors.extractor import Extractor, resolve
+from tracecap.pipeline.extractors.settings import DetectorSettings
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.readers.images import load_image
+from tracecap.pipeline.stages.features.index import published_index
+from tracecap.pipeline.stages.features.photographs import (
+    Batches,
+    Photograph,
+    gather,
+    recorded_folders,
+)
+from tracecap.pipeline.stages.listing import (
+    listing_tasks,
+    record_outputs,
+    report_narratives,
+    sentences_task,
+)
+from tracecap.pipeline.stages.sources import Reading, plan_reading
+from tracecap.store.shards import Skip
+from tracecap.store.writer import SCRATCH, SHARDS, Draft
+
+VERSION = 1
+COMMAND = "train-classifier"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: ClassifierSettings
+    start: Extractor
+    parent: Head | None
+    """The head of the first weights, if they are a classifier's."""
+    lexicon: Lexicon
+
+    @classmethod
+    def prepare(cls, root: Path, settings: ClassifierSettings) -> Job:
+        """Check the word list and fetch the weights, before the store is touched."""
+        lexicon = Lexicon.read(settings.concepts) if settings.concepts else None
+        start = resolve(DetectorSettings("grid", settings.weights))
+        if start.checkpoint.resolve().is_relative_to(root.resolve() / SHARDS):
+            raise TracecapError(
+                f"{settings.weights} is this store's own classifier. Give the weights that it "
+                "came from, or another --store to fine-tune it in."
+            )
+        parent = read_head(start.checkpoint) if read_description(start.checkpoint) else None
+        return cls(
+            settings, start, parent, lexicon or (parent.lexicon if parent else Lexicon.coco())
+        )
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that determines the classifier, besides the training images and their labels."""
+        return self.settings.recipe | {
+            "version": VERSION,
+            "architecture": self.start.architecture,
+            "weights": self.start.checkpoint_digest,
+            "lexicon": digest_of(self.lexicon.text),
+        }
+
+    def folders(self, draft: Draft) -> Batches:
+        """Those that were named, or else those of the features that were extracted last."""
+        known = (recorded_folders(features) for features in reversed(draft.manifest.features))
+        return [self.settings.images] if self.settings.images else next(filter(None, known), [])
+
+    def photographs(self, draft: Draft) -> dict[str, Photograph]:
+        """By id. A head alone can also learn from features whose photographs have gone."""
+        folders, fingerprints = self.folders(draft), Fingerprints(draft.root)
+        known = published_index(draft, self.start.features) if self.settings.head_only else {}
+        unwritten = Report(draft.root, COMMAND)  # the extraction will report the same files
+        found = gather(folders, known, fingerprints, unwritten)
+        if not found:
+            raise TracecapError("There are no photographs to read. Give --images FOLDER.")
+        fingerprints.save()
+        return found
+
+
+def caption_tasks(reading: Reading) -> list[Task]:
+    if all(source.split != "train" for source in reading.sources):
+        raise TracecapError(
+            "There is no split 'train' to learn from. Give --annotations train=FILE."
+        )
+    return [*map(sentences_task, reading.tasks), *listing_tasks(reading)]
+
+
+def read_captions(draft: Draft, job: Job, images: list[str], workers: Workers) -> None:
+    """Put the captions into the store, as `build-supervision` would, and publish them."""
+
+    def lacking(image: str) -> Skip:
+        return Skip("image without a photograph", f"no folder of --images has image {image}")
+
+    annotations, fingerprints = job.settings.annotations, Fingerprints(draft.root)
+    reading = plan_reading(draft, annotations, fingerprints, draft.root / SCRATCH)
+    fingerprints.save()
+    later = caption_tasks(reading)
+    with Runner(draft, workers) as runner:
+        receipts = runner.run([*reading.tasks, *later], "Reading captions")
+    if draft.manifest.sources != reading.sources or runner.built:
+        log.info(runner.summary(published=True))
+    by_stage = record_outputs(draft, reading, later, receipts, {})
+    report_narratives(draft, COMMAND, by_stage, job.settings.max_bad, images, lacking)
+    draft.publish()
+
+
+def readable(root: Path, photographs: list[Photograph]) -> dict[str, str]:
+    """The fingerprint of each that decodes, by id, so that none fails hours into training."""
+
+    def decodes(path: Path) -> bool:
+        try:
+            return bool(load_image(path))
+        except BadRecord:
+            return False
+
+    def check(each: Photograph) -> bool:
+        return fingerprints.learn("decodes", each.path, bool, lambda: decodes(each.path))
+
+    fingerprints = Fingerprints(root)
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(check, photographs)
+        whole = [*tqdm(results, "Opening photographs", len(photographs), delay=2, unit=" images")]
+    fingerprints.save()
+    if not all(whole):
+        first = photographs[whole.index(False)].path
+        log.warning(f"{whole.count(False):,} photographs, such as {first}, cannot be read.")
+    return {each.image_id: each.digest for each, ok in zip(photographs, whole, strict=True) if ok}

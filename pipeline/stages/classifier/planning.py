@@ -1,0 +1,49 @@
+"""What `train-classifier` would do, for a dry run."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tracecap.pipeline.classifier.settings import ClassifierSettings
+from tracecap.pipeline.classifier.storage import extractor_of
+from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.stages.classifier.job import Job, caption_tasks
+from tracecap.pipeline.stages.features.extraction import extraction_tasks
+from tracecap.pipeline.stages.sources import plan_reading
+from tracecap.store.shards import fault_of
+from tracecap.store.writer import peek
+
+
+class Plan(NamedTuple):
+    tasks: list[Task]
+    why: str | None
+    """Why a classifier would be trained, if one would."""
+    size: int
+    """Its bytes."""
+
+
+def plan_classifier(root: Path, settings: ClassifierSettings) -> Plan:
+    """It leaves the store untouched."""
+    job, draft = Job.prepare(root, settings), peek(root)
+    with tempfile.TemporaryDirectory() as scratch:
+        reading = plan_reading(draft, settings.annotations, Fingerprints(root), Path(scratch))
+    alike = [c for c in draft.manifest.classifiers if c.training and c.training.job == job.identity]
+    last, extractor, why = alike[-1] if alike else None, job.start, None
+    if last is None:
+        why = "there is none with these weights and settings"
+        if not settings.head_only:  # a changed CNN cannot use the features of the first weights
+            extractor = replace(extractor, backbone_digest="fine-tuned")
+    elif fault := fault_of(draft.root, last.shard):
+        why = f"its file is {fault}"
+    else:
+        extractor = extractor_of(draft, last)
+    images = extraction_tasks(draft, job.folders(draft), extractor)
+    changed = images or reading.sources != draft.manifest.sources
+    if last and not why and (changed or draft.manifest.is_outdated(last)):
+        why = "its captions or photographs may have changed"
+    tasks = [*reading.tasks, *caption_tasks(reading), *images]
+    return Plan(tasks, why, job.start.checkpoint.stat().st_size)

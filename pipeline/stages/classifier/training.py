@@ -1,0 +1,150 @@
+"""`train-classifier`: from captions and photographs to a classifier, its features and its mAP.
+
+The CNN runs over the photographs once, as `extract-features` would run it. A head alone is fitted
+to those features, and either kind of classifier is scored on them.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from tracecap.errors import TracecapError
+from tracecap.files.digests import digest_of
+from tracecap.pipeline.classifier.checkpoint import read_head, write_classifier
+from tracecap.pipeline.classifier.finetuning import fine_tune
+from tracecap.pipeline.classifier.head import first_head, fit_head
+from tracecap.pipeline.classifier.labels import Labels, divide, label_matrix, read_labels
+from tracecap.pipeline.classifier.precision import mean_average_precision
+from tracecap.pipeline.classifier.resnet import ResNet
+from tracecap.pipeline.classifier.settings import ClassifierSettings
+from tracecap.pipeline.classifier.storage import at_home, classifier_file, extractor_of, install
+from tracecap.pipeline.execution.clusters import Workers
+from tracecap.pipeline.extractors.extractor import Extractor
+from tracecap.pipeline.stages.classifier.job import Job, read_captions, readable
+from tracecap.pipeline.stages.features.extraction import extract
+from tracecap.pipeline.stages.features.index import Index
+from tracecap.pipeline.stages.features.photographs import Photograph
+from tracecap.store.features import Location, close_files, read_features
+from tracecap.store.manifest import Classifier, Training
+from tracecap.store.reader import Store
+from tracecap.store.shards import Tally, fault_of, write_shard
+from tracecap.store.writer import CLASSIFIERS, PROGRESS, Draft, editing
+
+log = logging.getLogger(__name__)
+
+
+def train_classifier(root: Path, settings: ClassifierSettings, workers: Workers) -> Classifier:
+    job = Job.prepare(root, settings)
+    with editing(root) as draft:
+        photographs, folders = job.photographs(draft), job.folders(draft)
+        read_captions(draft, job, [*photographs], workers)
+        labels = read_labels(Store(draft.root), job.lexicon)
+        _require_mentions(labels["train"], job)  # before hours of extraction
+
+        def features_of(extractor: Extractor) -> Index:
+            return extract(draft, folders, extractor, workers, max(0.5, settings.max_bad))
+
+        if settings.head_only:
+            index = features_of(at_home(draft, job.start))
+            usable = {image: row["source_digest"] for image, row in index.items()}
+        else:
+            captioned = [
+                photographs[i] for each in labels.values() for i in each if i in photographs
+            ]
+            index, usable = {}, readable(draft.root, captioned)
+        train, others = divide(labels, usable)
+        _require_mentions(train, job)
+        key = digest_of(job.identity, [(i, usable[i], sorted(train[i])) for i in train])
+        classifier = _finished(draft, key) or _train(draft, job, key, train, index, photographs)
+        install(draft, classifier)
+        draft.publish()
+        _progress_file(draft, key).unlink(missing_ok=True)
+        index = index or features_of(extractor_of(draft, classifier))
+        return _scored(draft, classifier, others, index)
+
+
+def _require_mentions(train: Labels, job: Job) -> None:
+    if not any(train.values()):
+        raise TracecapError(
+            f"No caption of the {len(train):,} usable images of 'train' mentions a class of the "
+            f"word list, such as '{job.lexicon.classes[0]}'. Give a list of your own with "
+            "--concepts."
+        )
+
+
+def _finished(draft: Draft, key: str) -> Classifier | None:
+    for each in draft.manifest.classifiers:
+        if each.training and each.training.key == key and not fault_of(draft.root, each.shard):
+            log.info("The classifier is already trained.")
+            return each
+    return None
+
+
+def _train(
+    draft: Draft,
+    job: Job,
+    key: str,
+    train: Labels,
+    index: Index,
+    photographs: dict[str, Photograph],
+) -> Classifier:
+    classes, resnet = job.lexicon.classes, ResNet.read(job.start.checkpoint)
+    labels = label_matrix(train, classes)
+    log.info(
+        f"Training on {len(train):,} images, whose captions mention {labels.any(axis=0).sum():,} "
+        f"of the {len(classes):,} classes."
+    )
+    head = first_head(job.lexicon, labels, resnet.width, job.parent)
+    if job.settings.head_only:
+        head = fit_head(head, _pooled(draft.root, index, train), labels)
+    else:
+        paths = [photographs[image].path for image in train]
+        head = fine_tune(resnet, head, paths, labels, job.settings, _progress_file(draft, key))
+
+    def build(out: Path) -> Tally:
+        write_classifier(out, resnet.description, resnet.tensors(), head)
+        return Tally(len(classes))
+
+    features = dataclasses.replace(job.start, backbone_digest=resnet.digest()).features
+    shard = write_shard(draft.root, classifier_file(features, key), build).shard
+    return Classifier(features, shard, job.lexicon.text, Training(job.identity, key, len(train)))
+
+
+def _progress_file(draft: Draft, key: str) -> Path:
+    return draft.root / CLASSIFIERS / f"{key}{PROGRESS}"
+
+
+def _scored(
+    draft: Draft, classifier: Classifier, splits: dict[str, Labels], index: Index
+) -> Classifier:
+    assert classifier.training
+    if not draft.manifest.is_outdated(classifier):
+        return classifier
+    head, mean_ap = read_head(draft.root / classifier.shard.file), {}
+    for split, images in splits.items():
+        if (labels := label_matrix(images, head.lexicon.classes)).any():
+            scores = _pooled(draft.root, index, images) @ head.weight.T
+            mean_ap[split] = round(100 * mean_average_precision(scores, labels), 2)
+    inputs = draft.manifest.inputs_of({"features": classifier.features})
+    training = replace(classifier.training, inputs=inputs, mean_ap=mean_ap)
+    draft.manifest.put_classifier(classifier := replace(classifier, training=training))
+    draft.publish()
+    return classifier
+
+
+def _pooled(root: Path, index: Index, images: Iterable[str]) -> np.ndarray:
+    """(images, width) float32: the mean of each image's cells."""
+
+    def mean(image: str) -> np.ndarray:
+        cells = np.empty((index[image]["regions"], index[image]["width"]), "<f2")
+        read_features(root, Location.of(index[image]), cells)
+        return cells.mean(axis=0, dtype=np.float32)
+
+    close_files()
+    return np.stack([*map(mean, images)])

@@ -1,0 +1,1 @@
+"""Region features: extracted from photographs, or imported."""

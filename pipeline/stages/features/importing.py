@@ -1,0 +1,163 @@
+"""`import-features`: copy features that were extracted elsewhere into the store."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.files.digests import bytes_digest, digest_of
+from tracecap.pipeline.execution.clusters import Workers
+from tracecap.pipeline.execution.report import Report
+from tracecap.pipeline.execution.runner import Runner
+from tracecap.pipeline.execution.tasks import Task, shard_name
+from tracecap.pipeline.readers.features.finding import Part, find_parts
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.stages.features.index import Index, publish_features, published_index
+from tracecap.store.features import index_rows, write_features
+from tracecap.store.manifest import Import
+from tracecap.store.regions import Regions
+from tracecap.store.shards import Receipt, Skip, Tally, fault_of
+from tracecap.store.tables import Row
+from tracecap.store.writer import Draft, editing
+
+VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ImportSettings:
+    paths: Sequence[Path]
+    boxes: Path | None = None
+    images: Sequence[Path] = ()
+    max_bad: float = 0.05
+
+    def recorded(self, tasks: list[Task]) -> Import:
+        paths, images = ([str(p.absolute()) for p in each] for each in (self.paths, self.images))
+        boxes = str(self.boxes.absolute()) if self.boxes else None
+        return Import(paths, boxes, images, digest_of([task.file for task in tasks]))
+
+
+def import_features(root: Path, settings: ImportSettings, workers: Workers) -> None:
+    """Features of one width make one set. An image that is imported again is replaced."""
+    with editing(root) as draft, Runner(draft, workers) as runner:
+        fingerprints = Fingerprints(draft.root)
+        tasks = plan_import(settings, fingerprints)
+        fingerprints.save()
+        done = runner.run(tasks, "Importing features")
+        report = Report(draft.root, "import-features")
+        new, repeats = _index_of(draft.root, [(task, done[task.file]) for task in tasks], report)
+        report.close(len(new) + sum(report.counts.values()), "images", settings.max_bad)
+        if not new:
+            raise TracecapError(f"{', '.join(map(str, settings.paths))} holds no usable features.")
+        width = next(iter(new.values()))["width"]
+        name = f"imported-{width}"
+        index = _surviving(draft, name, new) | new
+        published = publish_features(
+            draft,
+            name,
+            index,
+            {task.file: done[task.file] for task in tasks},
+            extractor={"detector": "imported", "width": width},
+            settings={},
+            width=width,
+            report=report,
+            folders=[str(folder.absolute()) for folder in settings.images],
+            imported=settings.recorded(tasks),
+        )
+    if repeats:
+        log.warning(f"{repeats:,} rows repeat an image id; the first row of each was kept.")
+    log.info(f"{runner.summary(published)} The features {name} hold {len(index):,} images.")
+
+
+def plan_import(settings: ImportSettings, fingerprints: Fingerprints) -> list[Task]:
+    paths = [path.absolute() for path in settings.paths]
+    boxes = settings.boxes.absolute() if settings.boxes else None
+    return [
+        Task(
+            "features",
+            # The receipt names files and lines, so they are part of the key.
+            shard_name("features/imported", VERSION, part.digest, part.start, suffix=".h5"),
+            build,
+            arguments={"part": part},
+            why="the files are new or have changed",
+            size=part.stored_bytes,
+        )
+        for part in find_parts(paths, boxes, settings.images, fingerprints)
+    ]
+
+
+def has_changed(record: Import, fingerprints: Fingerprints) -> bool:
+    """Whether the files of an earlier import, if they are still there, now hold something else."""
+    boxes = Path(record.boxes) if record.boxes else None
+    settings = ImportSettings([*map(Path, record.paths)], boxes, [*map(Path, record.images)])
+    try:
+        return settings.recorded(plan_import(settings, fingerprints)).digest != record.digest
+    except TracecapError:
+        return all(path.exists() for path in settings.paths)
+
+
+def build(out: Path, *, part: Part) -> Tally:
+    tally = Tally()
+
+    def images() -> Iterator[tuple[str, str, Regions]]:
+        for entry in part.read():
+            file = str(Path(entry.file).relative_to(part.folder))  # so that the folder can move
+            if isinstance(regions := entry.regions, BadRecord):
+                tally.skip(Skip(regions.reason, regions.detail, file, entry.line))
+                continue
+            tally.origins.append((file, entry.line))
+            arrays = (bytes_digest(array.tobytes()) for array in (regions.boxes, regions.features))
+            yield entry.image_id, digest_of(*arrays), regions
+
+    tally.rows = write_features(out, images())
+    return tally
+
+
+def _index_of(root: Path, done: list[tuple[Task, Receipt]], report: Report) -> tuple[Index, int]:
+    """The first row of each image, and the number of harmless repeats."""
+    index: Index = {}
+    repeats = 0
+    for task, receipt in done:
+        folder = task.arguments["part"].folder
+        skips = [replace(skip, file=str(folder / skip.file)) for skip in receipt.tally.skips]
+        report.merge(replace(receipt.tally, skips=skips))
+        rows = index_rows(root, receipt.shard.file)
+        for row, (name, line) in zip(rows, receipt.tally.origins, strict=True):
+            file = str(folder / name)
+            row |= {"source": file, "place": file if line is None else f"{file}, line {line}"}
+            first = index.setdefault(row["image_id"], row)
+            _check_width(row, next(iter(index.values())))
+            if first["source"] != file and first["source_digest"] != row["source_digest"]:
+                detail = f"image {row['image_id']} has other features in {first['place']}"
+                report.add(Skip("two files claim one id", detail, file, line))
+            elif first is not row:
+                repeats += 1
+    return index, repeats
+
+
+def _check_width(row: Row, first: Row) -> None:
+    if row["width"] != first["width"]:
+        raise TracecapError(
+            f"{row['place']}: mixed widths: these features are {row['width']} wide, and those in "
+            f"{first['place']} are {first['width']}. Import each detector's features by themselves."
+        )
+
+
+def _surviving(draft: Draft, name: str, new: Index) -> Index:
+    """The images of earlier imports, which stay. Replacing some is worth a word."""
+    earlier, features = published_index(draft, name), draft.manifest.feature_set(name)
+    changed = [
+        i for i in new if i in earlier and earlier[i]["source_digest"] != new[i]["source_digest"]
+    ]
+    if changed:
+        log.warning(f"{len(changed):,} images, such as {changed[0]}, now have other features.")
+    damaged = {s.file for s in (features.shards if features else []) if fault_of(draft.root, s)}
+    if lost := [row for i, row in earlier.items() if row["shard"] in damaged and i not in new]:
+        log.warning(f"A shard is still damaged. Import {lost[0]['source']} again to mend it.")
+    return earlier

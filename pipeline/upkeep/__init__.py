@@ -1,0 +1,1 @@
+"""Looking into a store, checking it, and removing what nothing uses."""

@@ -1,0 +1,115 @@
+"""What a store holds, and which of it a rerun would rebuild."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
+
+from tracecap.errors import TracecapError
+from tracecap.pipeline.execution.report import Report
+from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.stages.features.importing import has_changed
+from tracecap.pipeline.stages.features.index import failures_in, published_index, receipts_in
+from tracecap.pipeline.stages.features.photographs import gather, recorded_folders, worth_trying
+from tracecap.pipeline.stages.sources import plan_reading
+from tracecap.store.manifest import FeatureSet
+from tracecap.store.reader import Store
+from tracecap.store.shards import Shard, fault_of
+from tracecap.store.tables import read_table
+from tracecap.store.writer import Draft
+
+
+def status_of(store: Store) -> dict[str, Any]:
+    manifest, draft = store.manifest, Draft(store.root, store.manifest)
+    fingerprints, stages = Fingerprints(store.root), []
+    for classifier in manifest.classifiers:
+        outdated = manifest.is_outdated(classifier)
+        stale = "the captions or images have changed since it was trained" if outdated else None
+        params = {"features": classifier.features}
+        stages.append(_stage(store, "classifier", params, [classifier.shard], {}, stale))
+        stages[-1]["mAP"] = classifier.training.mean_ap if classifier.training else None
+    for features in manifest.features:
+        stale = _changed_images(draft, features, fingerprints)
+        shards, params = [*features.shards, features.index], {"features": features.name}
+        stages.append(_stage(store, "features", params, shards, features.skipped, stale))
+        stages[-1] |= {"shards": len(features.shards), "rows": features.index.rows}
+    changed = _changed_annotations(draft, fingerprints)
+    for output in manifest.outputs:
+        stale = "its inputs have been rebuilt since" if manifest.is_stale(output) else changed
+        stages.append(
+            _stage(store, output.stage, output.params, output.shards, output.skipped, stale)
+        )
+    return {
+        "format": manifest.format,
+        "images": manifest.features[-1].index.rows if manifest.features else 0,
+        "narratives": _usable_narratives(store),
+        "stages": stages,
+    }
+
+
+def _stage(
+    store: Store,
+    name: str,
+    params: dict[str, Any],
+    shards: Sequence[Shard],
+    skipped: dict[str, int],
+    stale: str | None,
+) -> dict[str, Any]:
+    return {
+        "stage": name,
+        "params": params,
+        "shards": len(shards),
+        "rows": sum(shard.rows for shard in shards),
+        "bytes": sum(shard.size for shard in shards),
+        "skipped": skipped,
+        "damaged": sum(fault_of(store.root, shard) is not None for shard in shards),
+        "stale": stale,
+    }
+
+
+def _usable_narratives(store: Store) -> dict[str, int]:
+    """By split. Once there are features, a narrative whose image has none does not count."""
+    listed, sets = store.manifest.find("catalog"), store.manifest.features
+    if listed is None:
+        return {}
+    if not sets or any(fault_of(store.root, shard) for shard in (sets[-1].index, *listed.shards)):
+        return listed.counts
+    catalog = read_table(store.root / listed.shards[0].file, "split", "image_id")
+    usable = pc.is_in(catalog["image_id"], store.index(sets[-1], "image_id")[0])
+    splits = catalog["split"].filter(usable).to_pylist()
+    return {split: splits.count(split) for split in listed.counts}
+
+
+def _changed_annotations(draft: Draft, fingerprints: Fingerprints) -> str | None:
+    if not draft.manifest.sources:
+        return None
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            now = plan_reading(draft, {}, fingerprints, Path(scratch)).sources
+    except TracecapError as error:
+        return str(error)
+    changed = [source.path for source in now if source not in draft.manifest.sources]
+    return f"{changed[0]} is new or has changed" if changed else None
+
+
+def _changed_images(draft: Draft, features: FeatureSet, fingerprints: Fingerprints) -> str | None:
+    if features.imported:
+        changed = (each for each in features.imports if has_changed(each, fingerprints))
+        return next((f"{', '.join(each.paths)} has changed" for each in changed), None)
+    known = published_index(draft, features.name)
+    report = Report(draft.root, "status")  # never closed, so never written
+    try:
+        wanted = gather(recorded_folders(features), known, fingerprints, report)
+    except TracecapError as error:
+        return str(error)
+    held = {(image, row["source_digest"]) for image, row in known.items()}
+    failed = failures_in(receipts_in(draft.root, features.name))
+    lacking = sum(
+        each[:2] not in held and worth_trying(each, str(each.path) in failed, report)
+        for each in wanted.values()
+    )
+    return f"{lacking:,} images are new or have changed" if lacking else None

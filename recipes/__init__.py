@@ -1,0 +1,1 @@
+"""Settings files, and recipes: lists of requests from raw files to tables."""

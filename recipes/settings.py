@@ -1,0 +1,168 @@
+"""Settings from YAML. A key is a flag's name, at the top level or in one command's section."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tracecap.errors import TracecapError, nearest
+
+PROJECT_FILE = Path("tracecap.yaml")
+_PAIRS = ("annotations", "set")  # a mapping in YAML, and KEY=VALUE as a flag
+# Consent to destroy something is never a standing setting, nor is what one command works on.
+_CONSENTS = {"yes", "overwrite", "drop-tau", "drop-features", "drop-split"}
+_FLAGS_ONLY = _CONSENTS | {"config", "dry-run", "var"}
+_FLAGS_ONLY |= {"recipe", "folder", "image", "names", "a", "b", "box"}
+_NAME_OR_PATH = ("weights", "architecture", "model")
+_TRAINING = ("model", "loss", "data", "train")  # the sections of `set` that shape a new run
+# At the top these would be taken for settings of `train`, which they never reach.
+_SECTIONS_ONLY = {
+    "batch-size": "train.batch_size",
+    "min-count": "data.min_count",
+    "epochs": "train.steps",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Some keys of a YAML file."""
+
+    file: Path
+    values: Mapping[str, Any]
+    base: Path = Path()
+    """What relative paths are relative to."""
+
+    @classmethod
+    def read(cls, file: Path) -> Settings:
+        from tracecap.recipes.yaml_file import read_yaml
+
+        return cls(file, {}, file.parent).part("the file", read_yaml(file))
+
+    def part(self, name: str, values: object) -> Settings:
+        if not isinstance(values or {}, dict):
+            raise self.error(name, f"{name} must hold `key: value` lines.")
+        return Settings(self.file, values if isinstance(values, dict) else {}, self.base)
+
+    def error(self, key: object, message: str) -> TracecapError:
+        lines = self.file.read_text(errors="replace").splitlines()
+        pattern = re.compile(rf"^[^#]*(?<![\w.-]){re.escape(str(key))}\s*:")
+        found = next((f", line {n}" for n, line in enumerate(lines, 1) if pattern.match(line)), "")
+        return TracecapError(f"{self.file}{found}: {message}")
+
+    def check_keys(self, valid: set[str]) -> None:
+        for key in self.values:
+            if _flag_form(key) in _CONSENTS:
+                raise self.error(key, f"'{key}' is not a setting. Give it as a flag, each time.")
+            if _flag_form(key) not in valid:
+                raise self.error(key, f"'{key}' is not a setting. {nearest(str(key), valid)}")
+
+    def for_command(self, commands: Mapping[str, click.Command], name: str) -> list[Settings]:
+        """The top-level keys, then the command's own section. Every key of the file is checked."""
+        self.check_keys({key for each in commands.values() for key in keys_of(each)} | {*commands})
+        for key in self.values:
+            if setting := _SECTIONS_ONLY.get(_flag_form(key)):
+                advice = f"For `train`, put {setting} under `set:`."
+                raise self.error(key, f"'{key}' belongs in its command's section. {advice}")
+        # `run` names both a flag and a command, which has no settings.
+        sections = {
+            k: self.part(k, v) for k, v in self.values.items() if k in commands and k != "run"
+        }
+        for command, section in sections.items():
+            section.check_keys(set(keys_of(commands[command])))
+        shared = dict(self.values)
+        if name != "train" and isinstance(shared.get("set"), dict):
+            changes = shared["set"].items()
+            shared["set"] = {k: v for k, v in changes if str(k).partition(".")[0] not in _TRAINING}
+        return [self.part(name, shared), *([sections[name]] if name in sections else [])]
+
+    def defaults(self, command: click.Command) -> dict[str, Any]:
+        """These settings as defaults of a command's parameters."""
+        keys, defaults = keys_of(command), {}
+        for key, value in self.values.items():
+            if (parameter := keys.get(_flag_form(key))) and parameter.name and value is not None:
+                try:
+                    defaults[parameter.name] = self._value(parameter, _flag_form(key), value)
+                except click.BadParameter as error:
+                    raise self.error(key, f"{key}: {error.message}") from None
+        # These two are short for settings, and so take their place among the layers of `set`.
+        for name in ("steps", "seed"):
+            if name in defaults:
+                change = f"train.{name}={int(defaults.pop(name))}"
+                defaults["changes"] = [*defaults.get("changes", []), change]
+        return defaults
+
+    def _value(self, parameter: click.Parameter, key: str, value: Any) -> Any:
+        if key == "cluster":
+            return self.part(key, value).values
+        listed = value if isinstance(value, list) else [value]
+        if key in _PAIRS:
+            pairs = _flattened(value) if isinstance(value, dict) else map(_pair, listed)
+            return [f"{k}={self._path(v) if key == 'annotations' else v}" for k, v in pairs]
+        if parameter.multiple or parameter.nargs == -1:
+            return [self._one(parameter, each) for each in listed]
+        return self._one(parameter, value)
+
+    def _path(self, value: object) -> str:
+        return str(self.base / os.path.expanduser(str(value)))  # noqa: PTH111 (it never raises)
+
+    def _one(self, parameter: click.Parameter, value: object) -> Any:
+        if isinstance(value, list | dict):
+            raise click.BadParameter("it takes a single value.")
+        text = str(value)
+        is_file = parameter.name in _NAME_OR_PATH and Path(self._path(text)).exists()
+        if isinstance(parameter.type, click.Path) or is_file:
+            text = self._path(text)
+        parameter.type.convert(text, None, None)
+        return text
+
+
+def keys_of(command: click.Command) -> dict[str, click.Parameter]:
+    named = {_flag_form(parameter.opts[0].lstrip("-")): parameter for parameter in command.params}
+    return {key: parameter for key, parameter in named.items() if key not in _FLAGS_ONLY}
+
+
+def layered(command: click.Command, layers: list[Settings]) -> dict[str, Any]:
+    """Later layers win, and their `set:` keys add to those of earlier ones."""
+    defaults: dict[str, Any] = {}
+    for layer in layers:
+        new = layer.defaults(command)
+        if "changes" in new:
+            new["changes"] = [*defaults.get("changes", []), *new["changes"]]
+        defaults |= new
+    return defaults
+
+
+def project_layers(ctx: click.Context, name: str, *files: str | Path | None) -> list[Settings]:
+    root = ctx.find_root()
+    assert isinstance(root.command, click.Group)
+    files = (PROJECT_FILE if PROJECT_FILE.is_file() else None, root.params.get("config"), *files)
+    settings = (Settings.read(Path(file)) for file in files if file)
+    return [layer for each in settings for layer in each.for_command(root.command.commands, name)]
+
+
+def _flag_form(key: object) -> str:
+    return str(key).replace("_", "-")
+
+
+def _pair(text: object) -> tuple[str, object]:
+    key, equals, value = str(text).partition("=")
+    if not equals:
+        raise click.BadParameter("it takes `key: value` lines.")
+    return key, value
+
+
+def _flattened(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in values.items():
+        if isinstance(value, dict) and not prefix:
+            yield from _flattened(value, f"{key}.")
+            continue
+        for each in value if isinstance(value, list) else [value]:
+            if each is None or isinstance(each, list | dict):
+                raise click.BadParameter(f"{prefix}{key} needs a value.")
+            yield f"{prefix}{key}", str(each).lower() if isinstance(each, bool) else each

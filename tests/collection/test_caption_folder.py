@@ -1,0 +1,250 @@
+"""`caption FOLDER`: into one file, past bad photographs, stops and strangers' files."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import made
+import pytest
+from grid_project import grid_project
+from PIL import Image
+
+import tracecap
+from tracecap import TracecapError
+from tracecap.collection.caption_file import open_captions
+
+RUN = "run-0123456789ab"
+FORMATS = pytest.mark.parametrize("output", [Path("out.csv"), Path("out.jsonl")], ids=str)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return grid_project(tmp_path_factory.getbasetemp()) / "run"
+
+
+@pytest.fixture(scope="module")
+def captioner(run):
+    return tracecap.load(run)
+
+
+@pytest.fixture
+def archive():
+    """Three photographs, two of them of one name."""
+    made.write_photographs(Path("archive/1920s/Zoë"), [1])
+    made.write_photographs(Path("archive/1930s"), [1, 2])
+    return sorted(map(str, Path("archive").rglob("*.jpg")))
+
+
+def rows_of(path):
+    if path.suffix == ".jsonl":
+        return [json.loads(line) for line in path.read_bytes().splitlines()]
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, names, run=RUN):
+    with open_captions(path, run) as file:
+        for name in map(Path, names):
+            name.touch()
+            if file.unlisted([name]):
+                file.add(name, 'A "café", and a dog.', ["dog", "hot dog"])
+    return path.read_bytes()
+
+
+@FORMATS
+def test_a_folder_is_captioned_once_with_labels(run, captioner, archive, output):
+    made.tracecap("caption", "archive", "--run", run, "--output", output)
+    rows, printed = rows_of(output), made.as_json("caption", "archive", "--run", run)
+    assert [row["image"] for row in rows] == [each["image"] for each in printed] == archive
+    for row, each in zip(rows, printed, strict=True):
+        assert row["caption"] == each["caption"] == captioner.caption(row["image"]).text
+        assert row["labels"] in (each["labels"], ", ".join(each["labels"]))
+        assert all(label in row["caption"] for label in each["labels"])
+    assert any(row["labels"] for row in rows)
+
+    before = output.read_bytes()
+    made.write_photographs(Path("archive/1910s"), [3])
+    Path("link").symlink_to("archive")
+    done = tracecap.caption_folder(captioner, Path("link").absolute(), output)
+    assert done == {"captioned": 1, "kept": 3, "skipped": {}}
+    assert output.read_bytes().startswith(before)
+
+
+def test_bad_photographs_are_named_and_tried_again(run, archive):
+    Path("archive/0-cut.jpg").write_bytes(Path(archive[0]).read_bytes()[:900])
+    Path("archive/gone.jpg").symlink_to("nowhere")
+    Path("archive/phone.HEIC").touch()
+    command = ("caption", "archive", "--run", run, "--output=out.csv")
+    said = made.tracecap(*command, code=1).stderr
+    assert all(part in said for part in ("0-cut.jpg: truncated", "gone.jpg", "phone.HEIC"))
+    assert [row["image"] for row in rows_of(Path("out.csv"))] == archive
+    assert len(made.as_json(*command[:-1], code=1)) == 3
+    shutil.copy(archive[0], "archive/0-cut.jpg")
+    Path("archive/gone.jpg").unlink()
+    assert made.as_json(*command) == {"captioned": 1, "kept": 3, "skipped": {}}
+
+
+def test_a_killed_command_goes_on_to_the_same_file(run, captioner):
+    made.write_photographs(Path("archive"), range(20))
+    os.mkfifo(pipe := Path("archive/last.jpg"))  # holds the command after its first batch
+    process = made.start("caption", "archive", "--run", run, "--output=out.csv")
+    try:
+        made.wait_until(lambda: Path("out.csv").exists() and len(rows_of(Path("out.csv"))) >= 16)
+        with pytest.raises(TracecapError, match="Another command is writing"):
+            tracecap.caption_folder(captioner, "archive", "out.csv")
+    finally:
+        process.kill()
+    made.finish(process, -signal.SIGKILL)
+    pipe.unlink()
+    assert tracecap.caption_folder(captioner, "archive", "out.csv")["kept"] == 16
+    tracecap.caption_folder(captioner, "archive", "whole.csv")
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+
+
+@FORMATS
+def test_a_row_cut_at_any_byte_is_written_again(output):
+    first = write_rows(output, ["a.jpg"])
+    whole = write_rows(output, ["a.jpg", "é.jpg"])
+    for length in range(len(first) - 1, len(whole)):
+        output.write_bytes(whole[:length])
+        assert write_rows(output, ["a.jpg", "é.jpg"]) == whole
+
+
+@FORMATS
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"image,caption\r\na.jpg,Grandmother at the gate.\r\n",
+        b'{"image": "a.jpg", "caption": "Grandmother at the gate."}',
+        b'{"image": "a.jpg", "caption": "Grand',
+        b'{"image": "a.jpg", "caption": "", "labels": [], "run": "mine"}\n',
+        b"PK\x03\x04\xff",
+        b"[" * 100_000,
+    ],
+    ids=range(6),
+)
+def test_a_strangers_file_is_left_alone(output, content):
+    output.write_bytes(content)
+    with pytest.raises(TracecapError, match="row 1 is not as `caption` writes it"):
+        write_rows(output, ["b.jpg"])
+    assert output.read_bytes() == content
+
+
+@FORMATS
+def test_corrections_are_kept_and_a_note_is_not_cut_off(output):
+    output.write_bytes(
+        edited := write_rows(output, ["a.jpg"]).replace(b"a dog", b"Rex").replace(b"\r", b"")
+    )
+    assert write_rows(output, ["a.jpg", "b.jpg"]).startswith(edited)
+    output.write_bytes(noted := edited + b"Ask about these")
+    with pytest.raises(TracecapError, match="is not as `caption` writes it"):
+        write_rows(output, ["b.jpg"])
+    assert output.read_bytes() == noted
+
+
+@FORMATS
+def test_a_last_row_that_a_correction_broke_is_not_taken_for_torn(output):
+    edited = write_rows(output, ["a.jpg", "b.jpg"]).rstrip().rpartition(b"a dog")
+    output.write_bytes(broken := b'our dog "Rex" at home'.join(edited[::2]))
+    with pytest.raises(TracecapError, match="is not as `caption` writes it"):
+        write_rows(output, ["c.jpg"])
+    assert output.read_bytes() == broken
+
+
+def test_a_cleared_row_is_made_again_and_an_empty_column_is_no_matter():
+    header, _, second = write_rows(output := Path("out.csv"), ["a.jpg", "b.jpg"]).splitlines()
+    output.write_bytes(edited := b",\r\n".join([header, b",,,", second, b""]))
+    added = write_rows(output, ["a.jpg", "b.jpg"]).removeprefix(edited)
+    assert [line.split(b",")[0] for line in added.splitlines()] == [b'"a.jpg"']
+
+
+def test_a_header_cut_at_any_byte_is_finished():
+    whole = write_rows(output := Path("out.csv"), ["a.jpg"])
+    for length in range(whole.index(b"\n")):
+        output.write_bytes(whole[:length])
+        assert write_rows(output, ["a.jpg"]) == whole
+
+
+def test_a_correction_may_have_several_lines():
+    rows = write_rows(output := Path("out.csv"), ["a.jpg", "b.jpg"])
+    output.write_bytes(edited := rows.replace(b"a dog", b'Rex,\n""the"" dog\r\nof 1932'))
+    assert write_rows(output, ["a.jpg", "b.jpg", "c.jpg"]).startswith(edited)
+    assert [row["image"] for row in rows_of(output)] == ["a.jpg", "b.jpg", "c.jpg"]
+
+
+def test_another_word_list_never_adds_to_a_file(run, archive):
+    project = shutil.copytree(run.parent, Path("project"))
+    command = ("caption", "archive", "--run", project / "run", "--output=out.csv")
+    made.tracecap(*command)
+    Path("words.txt").write_text(f"thing, {', '.join(made.THINGS)}")
+    store = ("--store", project / "store", "--weights", project / "resnet")
+    made.stage("train-classifier", *store, "--head-only", "--concepts=words.txt")
+    assert "word list differ" in made.tracecap(*command, code=1).stderr
+
+
+def test_json_is_printed_even_if_every_photograph_is_bad(run):
+    Path("bad.jpg").write_bytes(b"not a photograph")
+    assert made.as_json("caption", "bad.jpg", "--run", run, code=1) == []
+
+
+def test_other_settings_or_moved_photographs_never_add_to_a_file(run, captioner, archive):
+    tracecap.caption_folder(captioner, "archive", "out.csv")
+    before = Path("out.csv").read_bytes()
+    with pytest.raises(TracecapError, match="holds the captions of run-"):
+        tracecap.caption_folder(tracecap.load(run, decode={"beam": 2}), "archive", "out.csv")
+    with pytest.raises(TracecapError, match="holds the captions of run-"):
+        tracecap.caption_folder(captioner, "archive", "out.csv", trace=made.narrative(1))
+    with pytest.raises(TracecapError, match="would get a second row"):
+        tracecap.caption_folder(captioner, Path("archive").rename("moved"), "out.csv")
+    assert Path("out.csv").read_bytes() == before
+
+
+def test_no_cell_is_a_formula():
+    names = ["=1+1.jpg", "-1.jpg", " @a.jpg", "\t+1.jpg", "a;=1.jpg", "a\n=1.jpg", "＝1.jpg"]
+    content = write_rows(path := Path("out.csv"), names)
+    assert write_rows(path, names) == content
+    with open_captions(path, RUN) as file:
+        file.add(Path("a.jpg"), "=1; +2", ["@home"])
+    assert path.read_bytes().startswith(b"\xef\xbb\xbfimage,caption,labels,run\r\n")
+    lines = path.read_text("utf-8-sig").splitlines()
+    assert len(lines) == 2 + len(names)
+    for separator in ",;":
+        for cells in csv.reader(lines, delimiter=separator):
+            assert not any(cell.lstrip(' "').startswith(tuple("=+-@＝\t")) for cell in cells)
+    assert [Path(row["image"]) for row in rows_of(path)[:3]] == list(map(Path, names[:3]))
+
+
+@FORMATS
+def test_a_name_that_is_not_utf8_is_written_once(output):
+    names = [os.fsdecode(b"caf\xe9.jpg")]
+    assert write_rows(output, names) == write_rows(output, names)
+    assert [row["image"] for row in rows_of(output)] in (names, [r"caf\xe9.jpg"])
+
+
+def test_maps_are_added_later_and_never_taken_for_photographs(run, captioner, archive):
+    tracecap.caption_folder(captioner, "archive", "out.jsonl")
+    done = tracecap.caption_folder(captioner, "archive", "out.jsonl", maps="archive/maps")
+    assert (done["captioned"], len(rows_of(Path("out.jsonl")))) == (0, 3)
+    for name in archive:
+        with Image.open(f"archive/maps/{name.removeprefix('archive/')}.png") as figure:
+            assert figure.format == "PNG"
+    assert tracecap.caption_folder(captioner, "archive", "new.csv")["captioned"] == 3
+    for folder, complaint in (("archive", "not an empty"), ("archive/maps", "maps of other")):
+        flags = ("--run", run, "--maps", folder, "--set=decode.beam=2")
+        assert complaint in made.tracecap("caption", "archive", *flags, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["archive", "--output=out.xlsx"], "must end in .csv or .jsonl"),
+        (["absent", "--output=out.csv"], "absent does not exist"),
+        (["archive", "--output=out.csv", "--weights=absent.safetensors"], "does not exist"),
+    ],
+)
+def test_a_mistake_leaves_no_file(run, archive, arguments, complaint):
+    assert complaint in made.tracecap("caption", *arguments, "--run", run, code=1).stderr
+    assert [*Path().iterdir()] == [Path("archive")]

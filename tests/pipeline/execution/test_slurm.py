@@ -1,0 +1,108 @@
+"""Stages through dask-jobqueue, and the trainer's job file, on a real one-node Slurm."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import made
+import pytest
+import slurm
+from made import contents, finish, stage, start, tracecap, wait_until
+
+from tracecap.model.run import Run
+from tracecap.model.training.journal import read_log
+
+CLUSTER = """
+cluster:
+  kind: slurm
+  jobs: 2
+  memory: 2GB
+  log_directory: logs
+  scheduler_options: {host: 127.0.0.1}
+  worker_extra_args: [--host, 127.0.0.1, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def node(require):
+    for program in slurm.PROGRAMS:
+        require(program)
+    if os.geteuid() != 0 and not os.environ.get("CI"):
+        pytest.skip("slurmd needs root")
+    with pytest.MonkeyPatch.context() as monkeypatch, slurm.one_node(monkeypatch):
+        yield
+
+
+@pytest.fixture
+def build(corpus, tmp_path):
+    """A build of 300 tasks, which the store `clean` has been through."""
+    for image in range(60):
+        made.write_narratives(tmp_path / f"part-{image}.jsonl", [image], each=10)
+    command = ["build-supervision", "--annotations=train=part-*.jsonl"]
+    stage("import-features", corpus / "features.tsv")
+    stage(*command, "--store", shutil.copytree(tmp_path / "store", tmp_path / "clean"))
+    (tmp_path / "tracecap.yaml").write_text(CLUSTER)
+    return command
+
+
+def midway(process, store):
+    """Hold the command still, with both its jobs running and some of its shards written."""
+    wait_until(lambda: len(slurm.jobs("running")) == 2)
+    wait_until(lambda: list(store.glob("shards/narratives/*.receipt")))
+    process.send_signal(signal.SIGSTOP)
+    assert process.poll() is None
+    return slurm.jobs()
+
+
+def test_a_job_cancelled_midway(build, tmp_path):
+    process = start(*build)
+    subprocess.run(["scancel", midway(process, tmp_path / "store")[0]], check=True)
+    process.send_signal(signal.SIGCONT)
+    finish(process)
+    assert contents(tmp_path / "store") == contents(tmp_path / "clean")
+    wait_until(lambda: not slurm.jobs())
+
+
+def test_all_jobs_cancelled_is_an_error_and_a_rerun_goes_on(build, tmp_path):
+    process = start(*build)
+    subprocess.run(["scancel", *midway(process, tmp_path / "store")], check=True)
+    wait_until(lambda: not slurm.jobs())
+    process.send_signal(signal.SIGCONT)
+    assert "jobs have all ended" in finish(process, code=1)
+    stage(*build)
+    assert contents(tmp_path / "store") == contents(tmp_path / "clean")
+
+
+def test_a_python_with_a_space_in_its_path(corpus, tmp_path, monkeypatch):
+    (tmp_path / "my tools").symlink_to(sys.prefix)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "my tools/bin/python"))
+    (tmp_path / "tracecap.yaml").write_text(CLUSTER)
+    assert "Shards written" in tracecap("import-features", corpus / "features.tsv").output
+
+
+def test_a_job_that_the_queue_refuses(corpus, tmp_path):
+    (tmp_path / "tracecap.yaml").write_text(f"{CLUSTER}  queue: nowhere\n")
+    said = finish(start("import-features", corpus / "features.tsv"), code=1)
+    assert "invalid partition" in said.lower()
+
+
+def test_the_job_file_trains_and_saves_on_the_warning_signal(built, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    job_file = Path(__file__).parents[3] / "workflows/train.sbatch"
+    training = ["--store", built, *made.TINY, "--steps=100000", "--set=train.log_every=1"]
+    training += ["--set=train.checkpoint_every=100000", "--set=train.validate_every=100000"]
+    script = "".join(line for line in job_file.read_text().splitlines(True) if "--gpus" not in line)
+    submit = ["sbatch", "--parsable", "--cpus-per-task=2", "--output=job.log", "job.sbatch"]
+    (tmp_path / "job.sbatch").write_text(script)
+    environment = os.environ | {"PROCESSES": "2", "HEAD": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    job = subprocess.check_output([*submit, *training], text=True, env=environment).strip()
+    wait_until(lambda: len(read_log(tmp_path / "run")) > 2 or not slurm.jobs())
+    subprocess.run(["scancel", "--signal=TERM", job], check=True)
+    wait_until(lambda: not slurm.jobs())
+    said = (tmp_path / "job.log").read_text()
+    assert "on 2 × cpu" in said, said
+    assert Run.open(tmp_path / "run").last_progress().step == read_log(tmp_path / "run")[-1]["step"]
+    assert tracecap("evaluate", "--no-meteor").stdout
