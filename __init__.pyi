@@ -1,16 +1,17 @@
-from tracecap.api.captioner import Captioner, load
-from tracecap.api.collection import caption_folder
-from tracecap.api.dataset import StoreDataset
-from tracecap.api.runs import evaluate, train
-from tracecap.api.stages import (
+from .api.captioner import Captioner, load
+from .api.collection import caption_folder
+from .api.dataset import StoreDataset
+from .api.stages import (
     build_supervision,
+    evaluate,
     extract_features,
     import_features,
+    train,
     train_classifier,
 )
-from tracecap.errors import TracecapError
-from tracecap.model.caption import Caption, Word
-from tracecap.store.regions import Regions
+from .errors import TracecapError
+from .model.caption import Caption, Word
+from .store.regions import Regions
 
 __version__: str
 __all__ = [

@@ -30,10 +30,6 @@ def path_of(path: PathLike) -> Path:
     return Path(path).expanduser()
 
 
-def optional_path(path: PathLike | None) -> Path | None:
-    return None if path is None else path_of(path)
-
-
 def paths_of(paths: Paths) -> list[Path]:
     return [path_of(paths)] if isinstance(paths, str | os.PathLike) else list(map(path_of, paths))
 

@@ -11,13 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tracecap.pipeline.execution.clusters import Workers
-from tracecap.pipeline.stages.features.importing import ImportSettings, import_features
-from tracecap.pipeline.stages.supervision import SupervisionSettings, build_supervision
+import tracecap
 
 REGIONS, WIDTH, WORDS = 100, 2048, 10_000
 SHARDS = 32  # two pools, so that shards are read again each epoch, as in a large store
-IN_THIS_PROCESS = Workers(count=0)
 
 
 def make_store(folder: Path, images: int, replay: Path | None = None) -> Path:
@@ -33,10 +30,10 @@ def make_store(folder: Path, images: int, replay: Path | None = None) -> Path:
             cells = [base64.b64encode(array.tobytes()).decode() for array in (boxes, features)]
             print(image, 500, 500, REGIONS, *cells, sep="\t", file=file)
     logging.getLogger("tracecap").setLevel(logging.ERROR)
-    import_features(store, ImportSettings([arrays]), IN_THIS_PROCESS)
+    tracecap.import_features(arrays, store=store, workers=0)
     arrays.unlink()
     annotations = {"train": [str(folder / "train-*.jsonl")]}
-    build_supervision(store, SupervisionSettings(annotations), IN_THIS_PROCESS)
+    tracecap.build_supervision(store=store, annotations=annotations, workers=0)
     return store
 
 

@@ -9,14 +9,14 @@ import torch
 from tracecap.model.config import Config
 from tracecap.model.data.batch import Batch
 from tracecap.model.devices import Compute
-from tracecap.model.presets import preset
-from tracecap.model.training.preparation import Job, Request, prepare
+from tracecap.model.training.preparation import Job, prepare
+from tracecap.model.training.request import TrainRequest
 
 
 def paper_job(store: Path, **settings: object) -> Job:
     changes = {"data.holdout": 0, "data.min_count": 1} | settings
     return prepare(
-        Request(store, store.parent / "run", "loopcag", preset("loopcag").changed(changes))
+        TrainRequest(store=store, run=store.parent / "run", preset="loopcag", settings=changes)
     )
 
 

@@ -15,14 +15,16 @@ from measuring import seconds, verdict
 from tracecap.model.data.loader import stream
 from tracecap.model.devices import Compute
 from tracecap.model.run import Run
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
 
 
 def phases(folder: Path, count: int) -> Iterator[tuple[str, int, Iterator[object]]]:
     """Each kind of step, how many the run took, and the first `count` to be taken again."""
     run = Run.open(folder)
-    job = prepare(Request(run.store, folder, run.record.preset, run.record.config))
+    name, settings = run.record.preset, run.record.config.flat()
+    job = prepare(TrainRequest(store=run.store, run=folder, preset=name, settings=settings))
     learner = new_learner(job, compute := Compute.local())
     learner.restore(run.load(learner.model, "last"))
     turn, total = learner.schedule.likelihood_steps, learner.config.steps

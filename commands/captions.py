@@ -13,7 +13,8 @@ from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
-from tracecap.commands.options import PATH, print_json
+from tracecap.commands.options import PATH
+from tracecap.commands.printing import print_json
 from tracecap.errors import BadRecord, TracecapError
 
 if TYPE_CHECKING:

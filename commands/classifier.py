@@ -8,17 +8,19 @@ import click
 
 import tracecap
 from tracecap.commands import options, stages
-from tracecap.commands.options import PATH, print_json
-from tracecap.pipeline.classifier.settings import ClassifierSettings
+from tracecap.commands.options import PATH
+from tracecap.commands.printing import print_result
+from tracecap.pipeline.requests import ClassifierRequest
 
 
 @click.command()
 @options.store
 @stages.images_option
 @stages.annotations_option
+@options.reading
 @click.option(
     "--weights",
-    default=ClassifierSettings.weights,
+    default=ClassifierRequest.weights,
     help="The ResNet to start from: a timm name, a hub id, a file, or another store.",
 )
 @click.option(
@@ -30,30 +32,19 @@ from tracecap.pipeline.classifier.settings import ClassifierSettings
 @click.option(
     "--epochs",
     type=click.IntRange(1),
-    default=ClassifierSettings.epochs,
+    default=ClassifierRequest.epochs,
     help="Of fine-tuning; ignored with --head-only.",
 )
 @click.option(
     "--batch-size",
     type=click.IntRange(1),
-    default=ClassifierSettings.batch_size,
+    default=ClassifierRequest.batch_size,
     help="Of fine-tuning; ignored with --head-only.",
 )
-@options.max_bad(ClassifierSettings.max_bad)
+@options.max_bad(ClassifierRequest.max_bad)
 @options.as_json
 @options.workers
 @options.config
 def train_classifier(as_json: bool, **flags: Any) -> None:
     """Train Grad-CAM's classifier, and extract its features."""
-    trained = tracecap.train_classifier(**stages.stage_arguments(flags))
-    if as_json:
-        print_json(trained)
-        return
-    scores = ", ".join(f"{split} {value:.1f}" for split, value in trained["mAP"].items())
-    click.echo(f"mAP: {scores or 'none, for want of held-out images that mention a class'}.")
-
-
-def classifier_settings(flags: dict[str, Any]) -> ClassifierSettings:
-    chosen = {name: flags[name] for name in ClassifierSettings.__dataclass_fields__}
-    chosen["annotations"] = stages.splits_of(flags)
-    return ClassifierSettings(**chosen)
+    print_result(tracecap.train_classifier(**stages.stage_arguments(flags)), as_json)

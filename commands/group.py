@@ -15,11 +15,12 @@ from tracecap.commands import (
     classifier,
     concepts,
     projects,
-    runs,
+    recipes,
     scores,
     stages,
     stores,
     studio,
+    training,
 )
 from tracecap.errors import Stopped, TracecapError
 
@@ -75,7 +76,7 @@ for command in (
     stages.extract_features,
     stages.import_features,
     stages.build_supervision,
-    runs.train,
+    training.train,
     scores.evaluate,
     captions.caption,
     studio.studio,
@@ -85,7 +86,7 @@ for command in (
     stores.status,
     stores.verify,
     stores.prune,
-    projects.run,
+    recipes.run,
     projects.demo,
 ):
     tracecap.add_command(command)

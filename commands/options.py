@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
+from tracecap.commands.configuration import load_settings
 from tracecap.errors import TracecapError
-from tracecap.recipes.settings import layered, project_layers
+from tracecap.model.training.request import TrainRequest
+from tracecap.pipeline.requests import StageRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
-_USUAL_RUN = "run"
+_USUAL_RUN = str(TrainRequest.run)
 
 
 def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -35,13 +37,9 @@ def pairs(values: tuple[str, ...], shape: str, *, blank: bool = False) -> list[t
     return [(key.strip(), value) for key, _, value in split]
 
 
-def print_json(value: object) -> None:
-    click.echo(json.dumps(value, allow_nan=False))
-
-
-def _load_config(ctx: click.Context, parameter: click.Parameter, file: Path | None) -> None:
-    if ctx.default_map is None:  # a recipe's step comes with its settings
-        ctx.default_map = layered(ctx.command, project_layers(ctx, ctx.command.name or "", file))
+def stop_at_sigterm() -> None:
+    """A wall-time limit then ends a command as Ctrl-C does, which cancels its cluster's jobs."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _merge_changes(
@@ -55,10 +53,12 @@ config = click.option(
     type=PATH,
     is_eager=True,
     expose_value=False,
-    callback=_load_config,
+    callback=load_settings,
     help="Settings, over those of ./tracecap.yaml.",
 )
-store = click.option("--store", type=PATH, default="store", help="The store's folder.")
+store = click.option(
+    "--store", type=PATH, default=str(StageRequest.store), help="The store's folder."
+)
 run = click.option("--run", type=PATH, default=_USUAL_RUN, help="The run's folder.")
 run_or_model = stacked(
     click.option("--run", type=PATH, help="A trained run's folder.  [default: run, if it is here]"),
@@ -70,6 +70,20 @@ run_or_model = stacked(
 )
 features = click.option(
     "--features", metavar="NAME", help="A feature set's name, or its start.  [default: the latest]"
+)
+reading = stacked(
+    click.option("--encoding", help="Of files of captions, such as cp1250.  [default: detected]"),
+    click.option(
+        "--image-column",
+        metavar="NAME",
+        help="The header, key or number of the column that names the photograph.",
+    ),
+    click.option(
+        "--caption-column",
+        metavar="NAME",
+        multiple=True,
+        help="Likewise, a caption. Repeatable.",
+    ),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 workers = stacked(

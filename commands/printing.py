@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import click
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def print_result(result: dict[str, Any], as_json: bool) -> None:
+    """What `train-classifier`, `evaluate` or `score` found."""
+    if as_json:
+        print_json(result)
+    elif "mAP" in result:
+        scores = ", ".join(f"{split} {value:.1f}" for split, value in result["mAP"].items())
+        click.echo(f"mAP: {scores or 'none, for want of held-out images that mention a class'}.")
+    else:
+        _print_scores(result)
 
 
 def print_columns(rows: Sequence[Sequence[object]], align: str) -> None:
@@ -19,7 +35,7 @@ def print_columns(rows: Sequence[Sequence[object]], align: str) -> None:
         click.echo("  ".join(padded).rstrip())
 
 
-def print_scores(scores: dict[str, Any]) -> None:
+def _print_scores(scores: dict[str, Any]) -> None:
     rows = []
     for name, value in scores.items():
         if name in scores["skipped"]:

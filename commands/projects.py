@@ -1,4 +1,4 @@
-"""The commands that set a project up, or run a whole one."""
+"""The commands that set a project up."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.errors import TracecapError
 from tracecap.recipes.settings import PROJECT_FILE
@@ -23,28 +22,6 @@ def init() -> None:
         f"Wrote {PROJECT_FILE}. Point it at your photographs and narratives, then run "
         "extract-features, build-supervision and train."
     )
-
-
-@click.command()
-@click.argument("recipe")
-@click.option("--var", metavar="NAME=VALUE", multiple=True, help="Set a variable. Repeatable.")
-@click.option("--dry-run", is_flag=True, help="Say what would be built, why, and its size.")
-@click.option("--config", type=PATH, help="Settings, over the recipe's, such as `cluster:`.")
-@click.pass_context
-def run(
-    ctx: click.Context, recipe: str, var: tuple[str, ...], dry_run: bool, config: Path | None
-) -> None:
-    """Run a recipe from raw files to scores.
-
-    RECIPE is a YAML file, or the name of one that comes with tracecap, such as ln-coco.
-    What is done already is skipped.
-    """
-    from tracecap.recipes.forecast import print_forecast
-    from tracecap.recipes.recipe import execute, read_workflow
-
-    variables = dict(options.pairs(var, "--var NAME=VALUE", blank=True))
-    steps = read_workflow(ctx, recipe, variables, config)
-    print_forecast(steps) if dry_run else execute(steps)
 
 
 @click.command()

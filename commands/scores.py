@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
-from tracecap.commands.options import PATH, print_json
-from tracecap.commands.printing import print_comparison, print_scores
-
-if TYPE_CHECKING:
-    from tracecap.evaluation.evaluate import Evaluation
+from tracecap.commands.options import PATH
+from tracecap.commands.printing import print_comparison, print_json, print_result
+from tracecap.evaluation.request import CHECKPOINTS, PHOTOGRAPHS_ONLY, SPLIT_ONLY, EvaluateRequest
 
 _metrics = options.stacked(
     click.option("--meteor/--no-meteor", default=True, help="METEOR needs Java."),
@@ -23,13 +21,15 @@ _metrics = options.stacked(
 _conditions = options.stacked(
     click.option("--store", type=PATH, help="The store's folder.  [default: the run's]"),
     click.option(
-        "--split", default="val", help="One of the store's, or holdout: the run's held-out images."
+        "--split",
+        default=EvaluateRequest.split,
+        help="One of the store's, or holdout: the run's held-out images.",
     ),
     click.option("--tau", type=float, help="A τ that the store has.  [default: the run's]"),
     click.option("--reverse", is_flag=True, help="Reverse the sentences, with their traces."),
     click.option(
         "--checkpoint",
-        type=click.Choice(["best", "last", "likelihood"]),
+        type=click.Choice(CHECKPOINTS),
         help="likelihood is from before self-critical training.  [default: best, or else last]",
     ),
     click.option(
@@ -42,17 +42,8 @@ _conditions = options.stacked(
 )
 
 
-_PHOTOGRAPHS_ONLY = ("model", "images", "references", "save")
-_SPLIT_ONLY = ("tau", "reverse", "checkpoint", "html")
-
-
 @click.command()
-@click.option(
-    "--run",
-    type=PATH,
-    callback=lambda ctx, parameter, run: run or Path("run"),  # a recipe reads its steps' flags
-    help="The run's folder.  [default: run]",
-)
+@click.option("--run", type=PATH, help="The run's folder.  [default: run]")
 @click.option("--model", metavar="NAME|FOLDER", help="A pretrained model, in place of a run.")
 @click.option(
     "--images",
@@ -61,6 +52,7 @@ _SPLIT_ONLY = ("tau", "reverse", "checkpoint", "html")
     help="A folder of photographs to caption, in place of a store's split. Repeatable.",
 )
 @click.option("--references", type=PATH, help="Their captions: COCO captions, or narratives.")
+@options.reading
 @_conditions
 @_metrics
 @click.option("--html", type=PATH, help="Also write a run's report, as one self-contained page.")
@@ -70,7 +62,7 @@ _SPLIT_ONLY = ("tau", "reverse", "checkpoint", "html")
 def evaluate(changes: dict[str, str], as_json: bool, **flags: Any) -> None:
     """Caption a split or a folder, and score the captions."""
     scores = tracecap.evaluate(**_keywords(flags | {"decode": changes}))
-    print_json(scores) if as_json else print_scores(scores)
+    print_result(scores, as_json)
 
 
 def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
@@ -84,16 +76,15 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
         for name in (*flags, "changes")
         if source(name) == ParameterSource.COMMANDLINE
     }
-    run = None if source("run") == ParameterSource.DEFAULT else flags["run"]
-    has_run = run is not None or flags["run"].is_dir()
+    has_run = flags["run"] is not None or Path("run").is_dir()
     all_set = flags["images"] and (flags["references"] or flags["instances"])
     if typed & {"model", "images", "references"} or (all_set and not has_run):
-        flags["run"], flags["model"] = options.choose_model(run, flags["model"])
+        flags["run"], flags["model"] = options.choose_model(flags["run"], flags["model"])
         from_store = not flags["images"] or ("store" in typed and "images" not in typed)
-        unused = {*_SPLIT_ONLY, *(("images", "references") if from_store else ("store", "split"))}
+        unused = {*SPLIT_ONLY, *(("images", "references") if from_store else ("store", "split"))}
         unused |= {"decode"} if flags["run"] is None else set()
     else:
-        unused = set(_PHOTOGRAPHS_ONLY)
+        unused = set(PHOTOGRAPHS_ONLY)
     return {name: value for name, value in flags.items() if name not in unused - typed}
 
 
@@ -113,7 +104,7 @@ def score(
     said, wanted, notes = read_pairs(predictions, references)
     scores = score(said, wanted, meteor=meteor, spice=spice).to_json()
     scores["notes"] = notes + scores["notes"]
-    print_json(scores) if as_json else print_scores(scores)
+    print_result(scores, as_json)
 
 
 @click.command()
@@ -122,20 +113,12 @@ def score(
 @_conditions
 @options.as_json
 @options.config
-def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
+def compare(a: Path, b: Path, changes: dict[str, str], as_json: bool, **flags: Any) -> None:
     """Test whether run B differs from run A."""
+    from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import compare
 
-    evaluations = [evaluation_of(run, flags) for run in (a, b)]
-    comparison = compare(*(evaluation.result(meteor=False) for evaluation in evaluations))
+    requests = [EvaluateRequest(run=run, decode=changes, meteor=False, **flags) for run in (a, b)]
+    evaluations = [*map(Evaluation.prepare, requests)]
+    comparison = compare(*(evaluation.result() for evaluation in evaluations))
     print_json(comparison) if as_json else print_comparison(comparison)
-
-
-def evaluation_of(run: Path, flags: dict[str, Any]) -> Evaluation:
-    from tracecap.evaluation.evaluate import Evaluation
-    from tracecap.evaluation.results import Conditions
-    from tracecap.pipeline.stages.windows import cut_windows
-
-    names = ("split", "tau", "reverse", "checkpoint", "instances")
-    conditions = Conditions(decode=flags["changes"], **{name: flags[name] for name in names})
-    return Evaluation.prepare(run, flags["store"], conditions, cut_windows)

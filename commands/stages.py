@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import signal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH
-from tracecap.pipeline.extractors.settings import DETECTORS, DetectorSettings
-
-if TYPE_CHECKING:
-    from tracecap.pipeline.stages.features.importing import ImportSettings
-    from tracecap.pipeline.stages.supervision import SupervisionSettings
+from tracecap.pipeline.extractors.settings import DETECTORS
+from tracecap.pipeline.requests import SOURCES, ExtractRequest, ImportRequest, SupervisionRequest
+from tracecap.recipes.settings import splits_of
 
 images_option = click.option(
     "--images",
@@ -36,7 +33,7 @@ annotations_option = click.option(
 @click.option(
     "--detector",
     type=click.Choice(DETECTORS),
-    default=DetectorSettings.detector,
+    default=ExtractRequest.detector,
     help="faster-rcnn needs detectron2; grid is for Grad-CAM.",
 )
 @click.option(
@@ -47,15 +44,15 @@ annotations_option = click.option(
     "--architecture",
     help="faster-rcnn: a zoo config or a YAML.  [default: faster_rcnn_R_101_C4_3x]",
 )
-@click.option("--regions", default=DetectorSettings.regions, help="Boxes for each image.")
+@click.option("--regions", default=ExtractRequest.regions, help="Boxes for each image.")
 @click.option("--size", type=int, help="The shorter side in pixels.  [default: the detector's]")
 @click.option(
     "--proposals",
-    default=DetectorSettings.proposals,
+    default=ExtractRequest.proposals,
     help="faster-rcnn: how many go through the box head; detectron2's own number is 1000.",
 )
-@click.option("--half/--no-half", default=True, help="Half precision, on a GPU.")
-@options.max_bad(0.5)
+@click.option("--half/--no-half", default=ExtractRequest.half, help="Half precision, on a GPU.")
+@options.max_bad(ExtractRequest.max_bad)
 @options.workers
 @options.config
 def extract_features(**flags: Any) -> None:
@@ -73,7 +70,7 @@ def extract_features(**flags: Any) -> None:
     multiple=True,
     help="A folder of the photographs, to scale pixel boxes by and to show. Repeatable.",
 )
-@options.max_bad(0.05)
+@options.max_bad(ImportRequest.max_bad)
 @options.workers
 @options.config
 def import_features(**flags: Any) -> None:
@@ -87,14 +84,17 @@ def import_features(**flags: Any) -> None:
 @click.command()
 @options.store
 @annotations_option
-@click.option("--tau", default=0.4, help="The length of a trace window, in seconds.")
+@options.reading
+@click.option(
+    "--tau", default=SupervisionRequest.tau, help="The length of a trace window, in seconds."
+)
 @click.option(
     "--source",
-    type=click.Choice(["trace", "gradcam"]),
+    type=click.Choice(SOURCES),
     help="Of the targets.  [default: trace, or gradcam for a classifier's features without traces]",
 )
 @options.features
-@options.max_bad(0.05)
+@options.max_bad(SupervisionRequest.max_bad)
 @options.workers
 @options.config
 def build_supervision(**flags: Any) -> None:
@@ -106,37 +106,12 @@ def stage_arguments(flags: dict[str, Any]) -> dict[str, Any]:
     """A stage's flags as its function takes them."""
     if not isinstance(flags["cluster"] or {}, dict):
         raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
-    # A wall-time limit ends a command as Ctrl-C does, so that its cluster's jobs are cancelled.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    options.stop_at_sigterm()
     source = click.get_current_context().get_parameter_source
     flagged = {name for name in flags if source(name) == click.core.ParameterSource.COMMANDLINE}
     arguments = dict(flags)
     if flagged & {"workers", "scheduler"} == {"workers"}:
         arguments["scheduler"] = None
     if "annotations" in flags:
-        arguments["annotations"] = splits_of(flags)
+        arguments["annotations"] = splits_of(flags["annotations"])
     return arguments
-
-
-def detector_settings(flags: dict[str, Any]) -> DetectorSettings:
-    return DetectorSettings(**{name: flags[name] for name in DetectorSettings.__dataclass_fields__})
-
-
-def import_settings(flags: dict[str, Any]) -> ImportSettings:
-    from tracecap.pipeline.stages.features.importing import ImportSettings
-
-    return ImportSettings(flags["paths"], flags["boxes"], flags["images"], flags["max_bad"])
-
-
-def supervision_settings(flags: dict[str, Any]) -> SupervisionSettings:
-    from tracecap.pipeline.stages.supervision import SupervisionSettings
-
-    chosen = {name: flags[name] for name in ("tau", "features", "max_bad", "source")}
-    return SupervisionSettings(splits_of(flags), **chosen)
-
-
-def splits_of(flags: dict[str, Any]) -> dict[str, list[str]]:
-    splits: dict[str, list[str]] = {}
-    for split, pattern in options.pairs(flags["annotations"], "--annotations SPLIT=FILE"):
-        splits.setdefault(split, []).append(pattern)
-    return splits

@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from tracecap.commands import options
-from tracecap.commands.options import print_json
-from tracecap.commands.printing import print_columns
+from tracecap.commands.printing import print_columns, print_json
 from tracecap.errors import TracecapError
 from tracecap.files.sizes import size_text
 

@@ -1,57 +1,50 @@
-"""The demo's settings, in each form that they take: objects, command lines and tracecap.yaml."""
+"""The demo's settings, once. The calls, the commands shown and tracecap.yaml all come from them."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import yaml
 
 from tracecap.demo.project import IMAGES, NARRATIVES
-from tracecap.pipeline.extractors.settings import DetectorSettings
 
 STORE, RUN = "store", "run"
-# The four objects are among DETR's most confident boxes, and more regions only slow training.
-DETECTOR = DetectorSettings("detr", size=256, regions=6)
-TAU = 0.4
-PRESET = "loopcag-small"
-CHANGES = {
-    "model.width": 64,
-    "model.feed_forward": 128,
-    # Every collage holds the same objects, so the words' loss alone barely hints that the trace
-    # picks a region. Strong guidance teaches that within a few hundred steps.
-    "loss.guidance": 10,
-    "train.batch_size": 32,
-    "train.learning_rate": 0.003,
-    "train.steps": 1500,
+SETTINGS: dict[str, dict[str, Any]] = {
+    # The four objects are among DETR's most confident boxes, and more regions only slow training.
+    "extract-features": {"images": IMAGES, "detector": "detr", "size": 256, "regions": 6},
+    "build-supervision": {"annotations": NARRATIVES, "tau": 0.4},
+    "train": {
+        "preset": "loopcag-small",
+        "set": {
+            "model.width": 64,
+            "model.feed_forward": 128,
+            # Every collage holds the same objects, so the words' loss alone barely hints that the
+            # trace picks a region. Strong guidance teaches that within a few hundred steps.
+            "loss.guidance": 10,
+            "train.batch_size": 32,
+            "train.learning_rate": 0.003,
+            "train.steps": 1500,
+        },
+    },
+    "evaluate": {"split": "val", "meteor": False},
 }
 
-EXTRACT = [
-    "extract-features",
-    f"--images {IMAGES}",
-    f"--detector {DETECTOR.detector}",
-    f"--size {DETECTOR.size}",
-    f"--regions {DETECTOR.regions}",
-]
-SUPERVISE = [
-    "build-supervision",
-    *(f"--annotations {split}={file}" for split, file in NARRATIVES.items()),
-    f"--tau {TAU}",
-]
-TRAIN = ["train", f"--preset {PRESET}", *(f"--set {key}={value}" for key, value in CHANGES.items())]
-EVALUATE = ["evaluate", "--split val", "--no-meteor"]
+
+def flags(command: str) -> list[str]:
+    shown = []
+    for key, value in SETTINGS[command].items():
+        if isinstance(value, dict):
+            shown += [f"--{key} {name}={each}" for name, each in value.items()]
+        else:
+            shown.append(f"--no-{key}" if value is False else f"--{key} {value}")
+    return shown
+
+
+def keywords(command: str) -> dict[str, Any]:
+    return {"settings" if key == "set" else key: value for key, value in SETTINGS[command].items()}
 
 
 def project_file() -> bytes:
-    settings = {
-        "store": STORE,
-        "run": RUN,
-        "extract-features": {
-            "images": [IMAGES],
-            "detector": DETECTOR.detector,
-            "size": DETECTOR.size,
-            "regions": DETECTOR.regions,
-        },
-        "build-supervision": {"annotations": NARRATIVES, "tau": TAU},
-        "train": {"preset": PRESET, "set": CHANGES},
-        "evaluate": {"meteor": False},
-    }
     heading = "# The demo's settings. With them, each command works in this folder without flags.\n"
+    settings = {"store": STORE, "run": RUN} | SETTINGS
     return (heading + yaml.safe_dump(settings, sort_keys=False)).encode()

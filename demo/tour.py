@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import shutil
 import sys
 import textwrap
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 import numpy as np
 from PIL import Image
 
-from tracecap import load
+import tracecap
 from tracecap.demo import project, recipe
 from tracecap.demo.order import OrderRate, measure_order
-from tracecap.evaluation.evaluate import Evaluation
-from tracecap.evaluation.metrics.validation import cider
-from tracecap.evaluation.results import Conditions
 from tracecap.figures.captions import draw_captions
 from tracecap.files.atomic import write_bytes
-from tracecap.model.presets import preset
-from tracecap.model.training.preparation import Request
-from tracecap.model.training.trainer import train
-from tracecap.pipeline.execution.clusters import Workers
-from tracecap.pipeline.readers.annotations.narratives import read_trace
-from tracecap.pipeline.stages.features.extraction import extract_features
-from tracecap.pipeline.stages.supervision import SupervisionSettings, build_supervision
 
 FIGURE = "two-traces.png"
 _LINE = 80
@@ -36,10 +29,9 @@ _LINE = 80
 def run_demo(folder: Path) -> None:
     project.claim(folder)
     _make_data(folder)
-    _build_store(folder)
-    _train(folder)
-    order = _evaluate(folder)
-    _caption(folder)
+    with chdir(folder):
+        order = _train_and_evaluate()
+        _caption()
     _conclude(folder, order)
 
 
@@ -56,48 +48,39 @@ def _make_data(folder: Path) -> None:
     click.echo(f"$ cd {shlex.quote(str(folder))}")
 
 
-def _build_store(folder: Path) -> None:
-    store = folder / recipe.STORE
+def _train_and_evaluate() -> OrderRate:
     _heading("2. Find regions in each collage. The first time, this downloads DETR's weights.")
-    _show(*recipe.EXTRACT)
-    extract_features(store, [folder / project.IMAGES], recipe.DETECTOR, Workers(), max_bad=0)
-
+    tracecap.extract_features(**_shown("extract-features"), max_bad=0)
     _heading("3. Cut the traces into windows, and work out which region each word points at.")
-    _show(*recipe.SUPERVISE)
-    annotations = {split: [str(folder / file)] for split, file in project.NARRATIVES.items()}
-    build_supervision(store, SupervisionSettings(annotations, recipe.TAU), Workers())
-
-
-def _train(folder: Path) -> None:
+    tracecap.build_supervision(**_shown("build-supervision"))
     _heading("4. Train a small LoopCAG.")
-    _show(*recipe.TRAIN)
-    config = preset(recipe.PRESET).changed(recipe.CHANGES)
-    train(Request(folder / recipe.STORE, folder / recipe.RUN, recipe.PRESET, config), cider)
-
-
-def _evaluate(folder: Path) -> OrderRate:
+    tracecap.train(**_shown("train"))
     _heading("5. Caption the test collages along their traces, and score the captions.")
-    _show(*recipe.EVALUATE)
-    evaluation = Evaluation.prepare(folder / recipe.RUN, folder / recipe.STORE, Conditions("val"))
-    result = evaluation.result(meteor=False)
-    click.echo(", ".join(f"{n} {result.scores[n]:.1f}" for n in ("BLEU-4", "ROUGE-L", "CIDEr-D")))
-    return measure_order(result.items)
+    scores = tracecap.evaluate(**_shown("evaluate"))
+    click.echo(", ".join(f"{name} {scores[name]:.1f}" for name in ("BLEU-4", "ROUGE-L", "CIDEr-D")))
+    lines = Path(recipe.RUN, "evaluations/val/predictions.jsonl").read_bytes().splitlines()
+    return measure_order([*map(json.loads, lines)])
 
 
-def _caption(folder: Path) -> None:
+def _shown(command: str) -> dict[str, Any]:
+    _show(command, *recipe.flags(command))
+    return recipe.keywords(command)
+
+
+def _caption() -> None:
     _heading("6. Caption one new picture along two traces.")
-    captioner, panels = load(folder / recipe.RUN), []
-    regions = captioner.regions(folder / project.PICTURE)
+    captioner, panels = tracecap.load(recipe.RUN), []
+    regions = captioner.regions(project.PICTURE)
     for name in project.TRACES:
         _show("caption", project.PICTURE, f"--trace {name}")
-        trace = read_trace(folder / name)
-        caption = captioner.caption(regions, folder / name)
+        caption, strokes = captioner.caption(regions, name), json.loads(Path(name).read_bytes())
         click.echo(caption.text)
-        panels.append((np.column_stack([trace.x, trace.y, trace.t]), caption))
+        points = [(p["x"], p["y"], round(1000 * p["t"])) for stroke in strokes for p in stroke]
+        panels.append((np.array(points), caption))
     # Drawn aside, so that a figure that has not changed is not written again.
-    with Image.open(folder / project.PICTURE) as picture, TemporaryDirectory() as scratch:
-        draw_captions(drawn := Path(scratch, FIGURE), picture, panels, captioner.backend.tau_ms)
-        write_bytes(folder / FIGURE, drawn.read_bytes())
+    with Image.open(project.PICTURE) as picture, TemporaryDirectory() as scratch:
+        draw_captions(drawn := Path(scratch, FIGURE), picture, panels, round(1000 * captioner.tau))
+        write_bytes(Path(FIGURE), drawn.read_bytes())
 
 
 def _conclude(folder: Path, order: OrderRate) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -21,7 +20,8 @@ from tracecap.evaluation.measures.measure import CONTROL, Measure
 from tracecap.evaluation.measures.objects import Objects, chair, describe
 from tracecap.evaluation.metrics.java import has_java
 from tracecap.evaluation.metrics.standard import score
-from tracecap.evaluation.results import Conditions, Result, item_of, summary_of
+from tracecap.evaluation.request import EvaluateRequest
+from tracecap.evaluation.results import Result, item_of, summary_of
 from tracecap.evaluation.splits import Split
 from tracecap.files.digests import digest_of, file_digest
 from tracecap.model.config import Config
@@ -32,6 +32,7 @@ from tracecap.model.devices import Compute
 from tracecap.model.network import Network
 from tracecap.model.run import Run
 from tracecap.model.training.compatibility import features_for
+from tracecap.pipeline.stages.windows import cut_windows
 from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.reader import Store
 from tracecap.store.regions import Regions
@@ -40,8 +41,6 @@ from tracecap.store.tau import milliseconds
 VERSION = 4
 _TRIALS = 32  # in a batch
 
-CutWindows = Callable[[np.ndarray, np.ndarray, np.ndarray, int], np.ndarray]
-
 log = logging.getLogger(__name__)
 
 
@@ -49,37 +48,29 @@ log = logging.getLogger(__name__)
 class Evaluation:
     run: Run
     store: Store
-    conditions: Conditions
+    request: EvaluateRequest
     config: Config
     split: Split
     fingerprint: str
     """Of all that determines the result, so that none is computed twice."""
-    cut_windows: CutWindows | None
-    """The pipeline's, which cannot be imported here. Instances need it, for the simulated loops."""
 
     @classmethod
-    def prepare(
-        cls,
-        folder: Path,
-        root: Path | None,
-        conditions: Conditions,
-        cut_windows: CutWindows | None = None,
-    ) -> Evaluation:
-        run = Run.open(folder)
-        store = Store(root or run.store)
+    def prepare(cls, request: EvaluateRequest) -> Evaluation:
+        run = Run.open(request.folder)
+        store = Store(request.store or run.store)
         features, config = (
             features_for(run, store),
-            run.record.config.for_decoding(conditions.decode),
+            run.record.config.for_decoding(request.decode),
         )
-        config = replace(config, data=replace(config.data, reverse=conditions.reverse))
-        tau_ms = run.record.tau_ms if conditions.tau is None else milliseconds(conditions.tau)
-        split = Split(run, store, features, conditions.split, tau_ms)
+        config = replace(config, data=replace(config.data, reverse=request.reverse))
+        tau_ms = run.record.tau_ms if request.tau is None else milliseconds(request.tau)
+        split = Split(run, store, features, request.split, tau_ms)
         targets = [split.has_targets(source) for source in ("trace", config.data.source)]
         data = store.manifest.inputs_of({"features": features.name}), len(split.corpus), targets
-        weights = file_digest(run.saved_checkpoint(conditions.checkpoint))
-        truth = _truth_digests(conditions, split)
+        weights = file_digest(run.saved_checkpoint(request.checkpoint))
+        truth = _truth_digests(request, split)
         fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data, truth)
-        return cls(run, store, conditions, config, split, fingerprint, cut_windows)
+        return cls(run, store, request, config, split, fingerprint)
 
     @property
     def corpus(self) -> Corpus:
@@ -93,21 +84,21 @@ class Evaluation:
     def folder(self) -> Path:
         own = self.run.store  # if that is gone, this store has taken its place
         is_other = own.exists() and not own.samefile(self.store.root)
-        return self.conditions.folder(self.run.folder, self.store.root if is_other else None)
+        return self.request.results_folder(self.store.root if is_other else None)
 
-    def saved(self, meteor: bool = True, spice: Path | None = None) -> Result | None:
+    def saved(self) -> Result | None:
         """The result of an earlier, identical evaluation that ran all that is now asked for."""
         result = Result.read(self.folder)
         if result is None or result.scores.get("fingerprint") != self.fingerprint:
             return None
-        asked = {"METEOR": meteor and has_java(), "SPICE": spice}
+        asked = {"METEOR": self.request.meteor and has_java(), "SPICE": self.request.spice}
         return None if any(asked.get(name) for name in result.scores["skipped"]) else result
 
-    def result(self, meteor: bool = True, spice: Path | None = None) -> Result:
-        if result := self.saved(meteor, spice):
+    def result(self) -> Result:
+        if result := self.saved():
             return result
-        log.info(f"Evaluating {self.run.folder} on '{self.conditions.split}' of {self.store.root}.")
-        result = self._compute(meteor, spice)
+        log.info(f"Evaluating {self.run.folder} on '{self.request.split}' of {self.store.root}.")
+        result = self._compute(self.request.meteor, self.request.spice)
         try:
             result.write(self.folder)
             log.info(f"The captions are in {self.folder / 'predictions.jsonl'}.")
@@ -121,7 +112,7 @@ class Evaluation:
 
     def _compute(self, meteor: bool, spice: Path | None) -> Result:
         compute, groups, notes = Compute.local(), caption_groups(self.corpus), self._caveats()
-        model = self.run.trained_model(self.conditions.checkpoint).to(compute.device)
+        model = self.run.trained_model(self.request.checkpoint).to(compute.device)
         forced = TeacherForced(model, self.split, self.config, compute)
         objects = self._objects()
         # Before the captions, which take longest, so that a bad mask is found early.
@@ -131,7 +122,7 @@ class Evaluation:
         firsts = self.corpus.subset(np.array([group[0] for group in groups]))
         found = each_caption(model, firsts, self.config, compute)
         captions = [text for _, text in sorted(tqdm(found, "Captioning", len(firsts)))]
-        spoken = references(self.store, self.corpus, self.conditions.reverse)
+        spoken = references(self.store, self.corpus, self.request.reverse)
         wanted = [[spoken[member] for member in group] for group in groups]
         owners = [(image, n if self._has_traces else None) for image, n in firsts.identities()]
         images = [image for image, _ in owners]
@@ -155,10 +146,10 @@ class Evaluation:
         return Result(summary_of(scores, measures, images, notes) | self._provenance(), items)
 
     def _objects(self) -> Objects | None:
-        if not self.conditions.instances:
+        if not self.request.instances:
             return None
         images = {image for image, _ in self.corpus.identities()}
-        return Objects.of(read_instances(self.conditions.instances, images), _lexicon(self.split))
+        return Objects.of(read_instances(self.request.instances, images), _lexicon(self.split))
 
     def _control(
         self, forced: TeacherForced, captions: list[str], spoken: list[str]
@@ -172,14 +163,13 @@ class Evaluation:
     def _circle(self, model: Network, compute: Compute, objects: Objects) -> Circling:
         if not self.config.model.trace:
             return Circling({}, NO_TRACE)
-        assert self.cut_windows is not None
         places = dict(zip(self.corpus.image_ids, self.corpus.locations, strict=True))
         trials = [each for image in sorted(objects.pictures) for each in trials_of(objects, image)]
         captions = []
         for start in tqdm(range(0, len(trials), _TRIALS), "Circling", delay=2, unit=" batches"):
             batch = trials[start : start + _TRIALS]
             regions = [_regions(self.corpus, places[trial.image]) for trial in batch]
-            windows = [self.cut_windows(*trial.loop, self.tau_ms) for trial in batch]
+            windows = [cut_windows(*trial.loop, self.tau_ms) for trial in batch]
             with compute.autocast():
                 captions += caption_batch(
                     model, self.run.vocabulary, self.config, regions, windows, compute.device
@@ -188,11 +178,11 @@ class Evaluation:
 
     def _provenance(self) -> dict[str, object]:
         return {
-            "split": self.conditions.split,
+            "split": self.request.split,
             "tau": self.tau_ms / 1000,
-            "reverse": self.conditions.reverse,
+            "reverse": self.request.reverse,
             "decode": asdict(self.config.decode),
-            "step": self.run.progress(self.conditions.checkpoint).step,
+            "step": self.run.progress(self.request.checkpoint).step,
             "fingerprint": self.fingerprint,
         }
 
@@ -217,9 +207,9 @@ def _lexicon(split: Split) -> Lexicon:
     return Lexicon.coco() if text is None else Lexicon.parse(text)
 
 
-def _truth_digests(conditions: Conditions, split: Split) -> list[str]:
+def _truth_digests(request: EvaluateRequest, split: Split) -> list[str]:
     try:
-        digests = sorted({file_digest(path) for path in conditions.instances})
+        digests = sorted({file_digest(path) for path in request.instances})
     except OSError as error:
         raise TracecapError(f"{error.filename} cannot be read: {error.strerror}.") from None
     if not digests:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,29 +17,6 @@ from tracecap.evaluation.bootstrap import Difference, interval, paired, paired_w
 from tracecap.evaluation.measures.measure import Measure
 from tracecap.evaluation.metrics.standard import Scores
 from tracecap.files.atomic import write_bytes, write_json
-from tracecap.files.digests import digest_of
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """How a run is evaluated. Each choice of them has its own folder."""
-
-    split: str = "val"
-    tau: float | None = None
-    reverse: bool = False
-    decode: Mapping[str, object] = field(default_factory=dict)
-    checkpoint: str | None = None
-    instances: Sequence[Path] = ()
-
-    def folder(self, run: Path, other_store: Path | None = None) -> Path:
-        parts = [self.split.replace("/", "_")]
-        parts += [f"of-{digest_of(ascii(other_store.resolve()))[:8]}"] if other_store else []
-        parts += [f"tau{self.tau:g}"] if self.tau is not None else []
-        parts += ["reversed"] if self.reverse else []
-        parts += [f"{key.removeprefix('decode.')}{v}" for key, v in sorted(self.decode.items())]
-        parts += [self.checkpoint] if self.checkpoint else []
-        parts += ["instances"] if self.instances else []
-        return run / "evaluations" / "-".join(parts)
 
 
 @dataclass(frozen=True)

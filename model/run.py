@@ -24,7 +24,6 @@ FORMAT = 1
 RECORD = "run.json"
 VOCABULARY = "vocabulary.json"
 LOG = "log.jsonl"
-CHECKPOINTS = ("best", "last", "likelihood")
 
 
 class FeatureIdentity(msgspec.Struct, frozen=True):
@@ -105,7 +104,7 @@ class Run:
         return model.eval()
 
     def saved_checkpoint(self, name: str | None = None) -> Path:
-        """The file of one of `CHECKPOINTS`. By default the best, if there is one."""
+        """The file of "best", "last" or "likelihood". By default the best, if there is one."""
         paths = [self._path(each) for each in ([name] if name else ["best", "last"])]
         for path in paths:
             if path.exists():

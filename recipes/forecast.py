@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import click
-
-from tracecap.commands import classifier, runs, scores, stages
-from tracecap.errors import TracecapError
-from tracecap.files.sizes import size_text
+from tracecap.evaluation.request import EvaluateRequest
+from tracecap.model.training.request import TrainRequest
 from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.requests import (
+    ClassifierRequest,
+    ExtractRequest,
+    ImportRequest,
+    SupervisionRequest,
+)
 from tracecap.pipeline.stages.features.extraction import plan_extraction
 from tracecap.pipeline.stages.features.importing import plan_import
 from tracecap.pipeline.stages.supervision import plan_supervision
-from tracecap.recipes.recipe import Command, Step
+from tracecap.recipes.steps import Command, Step
 from tracecap.store.shards import fault_of, read_receipt
 from tracecap.store.writer import peek
 
@@ -41,20 +44,20 @@ class Forecast:
     def of(self, step: Step) -> list[Work]:
         if not isinstance(step, Command):
             return [Work("the table", "it is always written afresh")]
-        return getattr(self, step.name.replace("-", "_"))(step.flags)
+        return getattr(self, step.name.replace("-", "_"))(step.request)
 
-    def train_classifier(self, flags: dict[str, Any]) -> list[Work]:
+    def train_classifier(self, request: ClassifierRequest) -> list[Work]:
         from tracecap.pipeline.stages.classifier.planning import plan_classifier
 
-        store, settings = flags["store"], classifier.classifier_settings(flags)
-        if Path(settings.weights).absolute() in map(Path.absolute, self.new_classifiers):
+        store = request.store
+        if Path(request.weights).absolute() in map(Path.absolute, self.new_classifiers):
             self._expect_classifier(store)
-            return [Work("a classifier and its features", f"{settings.weights} would be new")]
-        awaited = (self.new_features, settings.images), (self.new_supervision, settings.annotations)
+            return [Work("a classifier and its features", f"{request.weights} would be new")]
+        awaited = (self.new_features, request.images), (self.new_supervision, request.annotations)
         if any(store in changed and not named for changed, named in awaited):
             self._expect_classifier(store)
             return [Work("a classifier and its features", "the store would change first")]
-        tasks, why, size = plan_classifier(store, settings)
+        tasks, why, size = plan_classifier(request)
         works = self._missing(store, tasks, self.new_supervision)
         if why:
             self._expect_classifier(store)
@@ -64,34 +67,39 @@ class Forecast:
         for changed in (self.new_classifiers, self.new_features, self.new_supervision):
             changed.add(store)
 
-    def extract_features(self, flags: dict[str, Any]) -> list[Work]:
-        origin = Path(flags["weights"] or flags["store"]).absolute()
-        if flags["detector"] == "grid" and origin in map(Path.absolute, self.new_classifiers):
-            self.new_features.add(flags["store"])
+    def extract_features(self, request: ExtractRequest) -> list[Work]:
+        origin = Path(request.weights or request.store).absolute()
+        if request.detector == "grid" and origin in map(Path.absolute, self.new_classifiers):
+            self.new_features.add(request.store)
             return [Work("any grid features still lacking", "the classifier would be new")]
-        tasks = plan_extraction(flags["store"], flags["images"], stages.detector_settings(flags))
-        return self._missing(flags["store"], tasks, self.new_features)
+        tasks = plan_extraction(request)
+        return self._missing(request.store, tasks, self.new_features)
 
-    def import_features(self, flags: dict[str, Any]) -> list[Work]:
-        tasks = plan_import(stages.import_settings(flags), Fingerprints(flags["store"]))
-        return self._missing(flags["store"], tasks, self.new_features)
+    def import_features(self, request: ImportRequest) -> list[Work]:
+        tasks = plan_import(request, Fingerprints(request.store))
+        return self._missing(request.store, tasks, self.new_features)
 
-    def build_supervision(self, flags: dict[str, Any]) -> list[Work]:
-        store, settings = flags["store"], stages.supervision_settings(flags)
-        if not settings.annotations and store in self.new_supervision:
+    def build_supervision(self, request: SupervisionRequest) -> list[Work]:
+        store = request.store
+        if not request.annotations and store in self.new_supervision:
             what = "targets, and windows" if store in self.new_features else "windows"
-            return [Work(f"{what} for τ = {settings.tau:g}", "the narratives would be new")]
-        tasks = plan_supervision(store, settings, boxes_pending=store in self.new_features)
+            return [Work(f"{what} for τ = {request.tau:g}", "the narratives would be new")]
+        tasks = plan_supervision(request, boxes_pending=store in self.new_features)
         return self._missing(store, tasks, self.new_supervision)
 
-    def train(self, flags: dict[str, Any]) -> list[Work]:
-        from tracecap.model.training.preparation import checkpoint_bytes, prepare, saved_run
+    def train(self, request: TrainRequest) -> list[Work]:
+        from tracecap.model.training.preparation import (
+            checkpoint_bytes,
+            configure,
+            prepare,
+            saved_run,
+        )
 
-        if (parent := flags["init_from"]) in self.new_runs:
-            self.new_runs.add(flags["run"])
+        if (parent := request.init_from) in self.new_runs:
+            self.new_runs.add(request.run)
             return [Work("a fine-tuning", f"{parent} would be trained first")]
-        request = runs.training_request(flags)
-        saved, steps = saved_run(request.folder), request.config.train.steps
+        _, config = configure(request)
+        saved, steps = saved_run(request.run), config.train.steps
         if request.store in self.new_features | self.new_supervision:
             caveat = "; it is refused if its training data changes" if saved else ""
         else:
@@ -99,20 +107,21 @@ class Forecast:
         done = saved.last_progress().step if saved else 0
         if done >= steps:
             return [Work("nothing", f"the run is finished{caveat}")] if caveat else []
-        self.new_runs.add(request.folder)
+        self.new_runs.add(request.run)
         why = f"the run stopped at step {done:,}{caveat}" if saved else "the run is new"
-        return [
-            Work(f"{steps - done:,} steps", why, 0 if saved else checkpoint_bytes(request.config))
-        ]
+        return [Work(f"{steps - done:,} steps", why, 0 if saved else checkpoint_bytes(config))]
 
-    def evaluate(self, flags: dict[str, Any]) -> list[Work]:
-        what = f"captions and scores of '{flags['split']}'"
-        if flags["run"] in self.new_runs:
+    def evaluate(self, request: EvaluateRequest) -> list[Work]:
+        from tracecap.evaluation.evaluate import Evaluation
+
+        if request.of_photographs:
+            return [Work("captions and scores of the photographs", "those are not kept")]
+        what = f"captions and scores of '{request.split}'"
+        if request.folder in self.new_runs:
             return [Work(what, "the run would be trained first")]
         if self.new_features | self.new_supervision:
             return [Work(what, "the store would change first")]
-        evaluation = scores.evaluation_of(flags["run"], flags)
-        saved = evaluation.saved(flags["meteor"], flags["spice"])
+        saved = Evaluation.prepare(request).saved()
         return [] if saved else [Work(what, "there are none for these weights and this data")]
 
     def _missing(self, root: Path, tasks: list[Task], changed: set[Path]) -> list[Work]:
@@ -132,22 +141,3 @@ class Forecast:
             Work(f"{len(group):,} × {stage}", why, sum(task.size for task in group))
             for (stage, why), group in groups.items()
         ]
-
-
-def print_forecast(steps: list[Step]) -> None:
-    forecast, size, failed = Forecast(), 0.0, 0
-    for step in steps:
-        try:
-            works = forecast.of(step)
-        except TracecapError as error:
-            click.echo(f"{step.title}: cannot run as things stand. {error}")
-            failed += 1
-            continue
-        click.echo(f"{step.title}:{'' if works else ' up to date'}")
-        for work in works:
-            about = f" (about {size_text(work.size)})" if work.size else ""
-            click.echo(f"  {work.what}{about}, as {work.why}")
-            size += work.size
-    click.echo(f"Disk needed: about {size_text(size)}.")
-    if failed:
-        raise TracecapError(f"{failed} of the {len(steps)} steps cannot run.")

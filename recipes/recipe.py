@@ -1,102 +1,34 @@
-"""Recipes: a list of commands, each of which skips what is already done."""
+"""Reading a recipe: its variables, what it includes, and its steps."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Any
 
-import click
 import msgspec
 
+from tracecap.api.requests import REQUESTS
 from tracecap.errors import TracecapError, nearest
 from tracecap.evaluation.experiments.experiment import Experiment
-from tracecap.model.config import Config
-from tracecap.model.presets import DEFAULT, preset
-from tracecap.recipes.settings import Settings, keys_of, layered, project_layers
-from tracecap.store.tau import milliseconds
+from tracecap.recipes.settings import Keys, Settings, layered, project_files
+from tracecap.recipes.steps import Command, Step, Table, keys_of
 
-_COMMANDS = (
-    "train-classifier",
-    "extract-features",
-    "import-features",
-    "build-supervision",
-    "train",
-    "evaluate",
-)
 _MACHINE = ("workers", "scheduler", "cluster", "worker_timeout")
 _MAX_DEPTH = 8
 
 
-@dataclass(frozen=True)
-class Command:
-    context: click.Context
-
-    @property
-    def name(self) -> str:
-        return self.context.command.name or ""
-
-    @property
-    def flags(self) -> dict[str, Any]:
-        return self.context.params
-
-    @property
-    def title(self) -> str:
-        return f"{self.name} {self.flags['run' if 'run' in self.flags else 'store']}"
-
-    def check(self) -> None:
-        """Refuse now what the command would refuse only hours later."""
-        if self.flags.get("tau") is not None:
-            milliseconds(self.flags["tau"])
-        if self.name == "train":
-            preset(self.flags["preset"] or DEFAULT).changed(self.flags["changes"])
-        if self.name == "evaluate":
-            Config().for_decoding(self.flags["changes"])
-
-    def execute(self) -> None:
-        self.context.command.invoke(self.context)
-
-
-@dataclass(frozen=True)
-class Table:
-    experiment: Experiment
-    evaluations: list[list[Command]]
-    """For each row, its evaluation at each seed."""
-
-    @property
-    def title(self) -> str:
-        return f"table {self.experiment.table}"
-
-    def execute(self) -> None:
-        from tracecap.commands.scores import evaluation_of
-        from tracecap.evaluation.experiments.tables import markdown
-        from tracecap.files.atomic import write_bytes
-
-        folders = [
-            [evaluation_of(e.flags["run"], e.flags).folder for e in row] for row in self.evaluations
-        ]
-        text = markdown(self.experiment, folders)
-        write_bytes(Path(self.experiment.table), text.encode())
-        click.echo(text)
-
-
-Step = Command | Table
-
-
-def execute(steps: list[Step]) -> None:
-    for number, step in enumerate(steps, 1):
-        click.secho(f"[{number}/{len(steps)}] {step.title}", bold=True, err=True)
-        step.execute()
-
-
-def read_workflow(
-    ctx: click.Context, name: str, variables: Mapping[str, str], config: Path | None
+def read_recipe(
+    name: str, variables: Mapping[str, str], config: Sequence[Path], known: Mapping[str, Keys]
 ) -> list[Step]:
-    """Every step, checked before any runs. Paths are relative to the working folder."""
-    reader = _Reader(ctx, config)
+    """Every step, checked before any runs. Paths are relative to the working folder.
+
+    `config` are files of settings over the recipe's. They may hold any of the `known` keys, which
+    are those of every command.
+    """
+    reader = _Reader(config, known)
     steps = list(reader.steps(_locate(name, Path()), variables, []))
     for unknown in variables.keys() - reader.declared:
         hint = nearest(unknown, reader.declared)
@@ -114,12 +46,8 @@ def _locate(name: str, beside: Path) -> Path:
 
 
 class _Reader:
-    def __init__(self, ctx: click.Context, config: Path | None) -> None:
-        root = ctx.find_root().command
-        assert isinstance(root, click.Group)
-        self.ctx, self.commands = ctx, root.commands
-        given = (ctx.find_root().params.get("config"), config)
-        self.config = [Settings.read(Path(file)) for file in given if file]
+    def __init__(self, config: Sequence[Path], known: Mapping[str, Keys]) -> None:
+        self.config, self.known = [*map(Settings.read, config)], known
         self.declared: set[str] = set()
 
     def steps(self, file: Path, given: Mapping[str, Any], outer: list[Settings]) -> Iterator[Step]:
@@ -144,28 +72,27 @@ class _Reader:
                 yield from self.steps(_locate(str(body), file.parent), variables, layers)
             elif name == "experiment":
                 yield from self._experiment(raw.part(name, body), layers)
-            elif name in _COMMANDS:
+            elif name in REQUESTS:
                 yield self._command(name, raw.part(name, body), layers)
             else:
-                hint = nearest(str(name), (*_COMMANDS, "include", "experiment"))
+                hint = nearest(str(name), (*REQUESTS, "include", "experiment"))
                 raise raw.error(name, f"'{name}' is not a step. {hint}")
 
     def _command(self, name: str, own: Settings, layers: list[Settings]) -> Command:
-        command = self.commands[name]
-        own.check_keys(set(keys_of(command)))
-        shared = [part for each in layers for part in each.for_command(self.commands, name)]
-        last = [part for each in self.config for part in each.for_command(self.commands, name)]
+        keys = keys_of(name)
+        own.check_keys(set(keys))
+
+        def values(files: list[Settings]) -> dict[str, Any]:
+            return layered(keys, [part for f in files for part in f.for_command(self.known, name)])
+
         # A recipe must mean the same in any folder, so the project says only where work runs.
-        project = layered(command, project_layers(self.ctx, name))
-        defaults = {key: value for key, value in project.items() if key in _MACHINE}
-        defaults |= layered(command, [*shared, *last, own])
+        shared = {key: value for key, value in values(project_files()).items() if key in _MACHINE}
+        shared |= values([*layers, *self.config])
+        given = own.defaults(keys)
         try:
-            step = Command(command.make_context(name, [], self.ctx, default_map=defaults))
-            step.check()
-        except (click.UsageError, TracecapError) as error:
-            cause = error.format_message() if isinstance(error, click.UsageError) else error
-            raise own.error(name, f"{name}: {cause}") from None
-        return step
+            return Command.of(name, shared, given)
+        except TracecapError as error:
+            raise own.error(name, f"{name}: {error}") from None
 
     def _experiment(self, body: Settings, layers: list[Settings]) -> Iterator[Step]:
         """Train and evaluate each row at each seed, then write the table."""
@@ -173,7 +100,7 @@ class _Reader:
             experiment = msgspec.convert(body.values, Experiment, strict=False)
         except msgspec.ValidationError as error:
             raise body.error("experiment", f"experiment: {error}") from None
-        evaluations: list[list[Command]] = [[] for _ in experiment.rows]
+        evaluations: list[list[Any]] = [[] for _ in experiment.rows]
         trained = set()
         for seed in experiment.seeds:
             for row, evaluated in zip(experiment.rows, evaluations, strict=True):
@@ -185,10 +112,9 @@ class _Reader:
                     )
                     training = body.part("train", run | own)
                     yield self._command("train", training, layers)
-                evaluated.append(
-                    self._command("evaluate", body.part("evaluate", run | row.evaluate), layers)
-                )
-                yield evaluated[-1]
+                step = self._command("evaluate", body.part("evaluate", run | row.evaluate), layers)
+                evaluated.append(step.request)
+                yield step
         yield Table(experiment, evaluations)
 
 

@@ -1,4 +1,4 @@
-"""Reading YAML without YAML 1.1's surprises."""
+"""Reading a file of settings, as YAML 1.2."""
 
 from __future__ import annotations
 
@@ -6,60 +6,58 @@ import re
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from tracecap.errors import TracecapError
+from tracecap.files.text import open_text
 
-_MAX_BYTES = 1 << 20
+_MAX_CHARACTERS = 1 << 20
 _MAX_VALUES = 100_000
 
 
-class _Loader(yaml.SafeLoader):
-    """`12:00:00` is not 43,200, `010` is not 8, `no` is not false, and a key is given once."""
+class _AsTyped(SafeConstructor):
+    """A number is one only if it reads back as typed. `2024.10` and `007` may be folders."""
 
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                problem = f"'{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
-        return super().construct_mapping(node, deep)
+    def number(self, node: ScalarNode) -> Any:
+        value = SafeConstructor.yaml_constructors[node.tag](self, node)
+        return value if str(value) == node.value else node.value
 
 
-for _kind, _pattern in {
-    "null": "~|null|",
-    "bool": "[Tt]rue|[Ff]alse",
-    "int": "-?(?:0|[1-9][0-9]*)",
-    "float": r"-?[0-9]*\.[0-9]+",
-    "merge": "<<",
-}.items():
-    _Loader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_kind}", re.compile(rf"(?:{_pattern})\Z"), None
-    )
+for _tag in ("int", "float"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", _AsTyped.number)
+for _tag in ("timestamp", "value"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", _AsTyped.construct_scalar)
 
 
 def read_yaml(file: Path) -> object:
-    if file.stat().st_size > _MAX_BYTES:
+    with open_text(file) as opened:
+        text = opened.read(_MAX_CHARACTERS + 1)
+    if len(text) > _MAX_CHARACTERS:
         raise TracecapError(f"{file} is over 1 MiB, the limit for a file of settings.")
-    data = file.read_bytes()
-    if pasted := re.search(rb":\xc2\xa0|^ *\xc2\xa0", data, re.MULTILINE):
-        line = data.count(b"\n", 0, pasted.start()) + 1
+    if pasted := re.search(r":\xa0|^ *\xa0", text, re.MULTILINE):
+        line = text.count("\n", 0, pasted.start()) + 1
         raise TracecapError(f"{file}, line {line}: a no-break space. Type an ordinary one there.")
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _AsTyped
     try:
-        document = yaml.load(data, _Loader)
-    except yaml.MarkedYAMLError as error:
+        _check_size(file, yaml.compose(text))
+        return yaml.load(text)
+    except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise TracecapError(f"{file}, line {line}: not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError, ValueError):
-        raise TracecapError(f"{file} is not YAML in UTF-8, or nests too deeply.") from None
-    values = [document]
-    for value in values:  # aliases can make a small file stand for an endless one
-        values += (
-            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        )
-        if len(values) > _MAX_VALUES:
+    except (YAMLError, RecursionError, ValueError, TypeError):
+        raise TracecapError(f"{file} is not YAML, or nests too deeply.") from None
+
+
+def _check_size(file: Path, root: object) -> None:
+    """Before anything is built: aliases and merges can make a small file an endless one."""
+    nodes = [root]
+    for node in nodes:
+        if isinstance(node, MappingNode):
+            nodes += [part for pair in node.value for part in pair]
+        elif isinstance(node, SequenceNode):
+            nodes += node.value
+        if len(nodes) > _MAX_VALUES:
             raise TracecapError(f"{file} holds over {_MAX_VALUES:,} values, the limit.")
-    return document

@@ -13,7 +13,8 @@ from tracecap.model.decoding.search import search
 from tracecap.model.devices import Compute
 from tracecap.model.run import Run
 from tracecap.model.training.journal import read_log
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -24,7 +25,7 @@ PRESETS = ["loopcag-small", "tracecap-small", "attention-penalty-small"]
 
 def job_of(store, name="tracecap-small", **settings):
     plain = {"model.dropout": 0, "train.self_critical": 0, "train.scheduled_sampling": 0}
-    return prepare(Request.of(store, Path("run"), name, plain | settings))
+    return prepare(TrainRequest(store=store, preset=name, settings=plain | settings))
 
 
 def batches_of(job, compute, steps):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,44 +19,12 @@ from tracecap.model.run import LOG, RECORD, Record, Run
 from tracecap.model.text.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary
 from tracecap.model.training.compatibility import check_resumable, identify
 from tracecap.model.training.fine_tuning import check_inheritable, fine_tuning_config
+from tracecap.model.training.request import TrainRequest
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Request:
-    store: Path
-    folder: Path
-    preset: str
-    config: Config
-    tau: float | None = None
-    features: str | None = None
-    """None, here and for `tau`: the run's own, or its parent's, or else the store's latest."""
-    init_from: Path | None = None
-
-    @classmethod
-    def of(
-        cls,
-        store: Path,
-        folder: Path,
-        name: str | None,
-        changes: Mapping[str, object],
-        tau: float | None = None,
-        features: str | None = None,
-        init_from: Path | None = None,
-    ) -> Request:
-        """With no preset's `name`, the settings are those of the run that is fine-tuned, if any."""
-        if not name and (orphan := _orphan(saved_run(folder), init_from)):
-            name, config = orphan.record.preset, orphan.record.config
-        elif init_from and not name:
-            parent = Run.open(init_from).record
-            name, config = parent.preset, fine_tuning_config(parent.config)
-        else:
-            config = preset(name := name or DEFAULT)
-        return cls(store, folder, name, config.changed(changes), tau, features, init_from)
 
 
 @dataclass(frozen=True)
@@ -76,9 +43,23 @@ class Job:
         return counts
 
 
-def prepare(request: Request) -> Job:
+def configure(request: TrainRequest) -> tuple[str, Config]:
+    """The preset's name, and every setting."""
+    name, init_from = request.preset, request.init_from
+    if not name and (orphan := _orphan(saved_run(request.run), init_from)):
+        name, config = orphan.record.preset, orphan.record.config
+    elif init_from and not name:
+        parent = Run.open(init_from).record
+        name, config = parent.preset, fine_tuning_config(parent.config)
+    else:
+        config = preset(name := name or DEFAULT)
+    return name, config.changed(request.changes)
+
+
+def prepare(request: TrainRequest) -> Job:
     """Check all that can be checked. Nothing is written."""
-    store, config, saved = Store(request.store), request.config, saved_run(request.folder)
+    preset_name, config = configure(request)
+    store, saved = Store(request.store), saved_run(request.run)
     orphan = _orphan(saved, request.init_from)
     parent = Run.open(request.init_from) if request.init_from and not orphan else None
     vocabulary = _vocabulary(store, config, orphan or parent)
@@ -94,16 +75,16 @@ def prepare(request: Request) -> Job:
     identity, data = identify(store, features, corpus)
     inherited = orphan.record.parent if orphan else None
     record = Record(
-        preset=request.preset,
+        preset=preset_name,
         config=config,
         tau_ms=tau_ms,
         features=identity,
         store=str(store.root),
-        home=str(request.folder.absolute()),
+        home=str(request.run.absolute()),
         data=data,
         parent=file_digest(parent.saved_checkpoint()) if parent else inherited,
     )
-    run = Run(request.folder, record, vocabulary)
+    run = Run(request.run, record, vocabulary)
     if parent:
         check_inheritable(parent, run)
     if saved:

@@ -26,7 +26,8 @@ from tracecap.model.signals import StopRequest
 from tracecap.model.training.fine_tuning import inherit
 from tracecap.model.training.journal import Journal, Meter
 from tracecap.model.training.learner import Learner
-from tracecap.model.training.preparation import Job, Request, prepare
+from tracecap.model.training.preparation import Job, configure, prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.schedule import Schedule
 from tracecap.model.training.self_critical import FREQUENCIES, Critic
 
@@ -36,23 +37,24 @@ Metric = Callable[[list[str], list[list[str]]], float]
 log = logging.getLogger(__name__)
 
 
-def train(request: Request, metric: Metric) -> None:
+def train(request: TrainRequest, metric: Metric) -> None:
     """Train the run to its last step, from its checkpoint if it has one."""
-    with joined_compute(request.config.train) as compute, ExitStack() as stack:
+    _, config = configure(request)
+    with joined_compute(config.train) as compute, ExitStack() as stack:
         if compute.rank > 0:
             logging.getLogger("tracecap").setLevel(logging.ERROR)
         job = prepare(request)
-        if job.run.last_progress().step == request.config.train.steps:
-            if request.config.decode != Run.open(request.folder).record.config.decode:
+        if job.run.last_progress().step == config.train.steps:
+            if config.decode != Run.open(request.run).record.config.decode:
                 log.warning("The run keeps its decode settings. Give them to evaluate or caption.")
-            log.info(f"{request.folder} is finished. To train afresh, name another --run.")
+            log.info(f"{request.run} is finished. To train afresh, name another --run.")
             return
         if compute.rank == 0:
             _claim(job.run, stack)
         _announce(job, compute)
-        with explaining_out_of_memory(request.config.train):
+        with explaining_out_of_memory(config.train):
             _loop(job, new_learner(job, compute), metric)
-    log.info(f"{request.folder} is finished.")
+    log.info(f"{request.run} is finished.")
 
 
 def new_learner(job: Job, compute: Compute) -> Learner:

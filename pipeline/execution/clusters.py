@@ -11,11 +11,11 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
 from tracecap.errors import TracecapError
+from tracecap.pipeline.execution.workers import Workers
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -35,25 +35,6 @@ _NOISY_LOGGERS = (
     *("distributed.client", "distributed.gc", "tornado.application"),  # these have their own levels
 )
 _DETECTOR_BYTES = 3 << 30
-
-
-@dataclass(frozen=True)
-class Workers:
-    count: int | None = None
-    """Local processes or batch jobs. None is one per GPU or core; 0 is this very process."""
-    scheduler: str | None = None
-    cluster: dict[str, Any] = field(default_factory=dict)
-    """`kind`, `jobs`, and any argument of that kind's dask-jobqueue class."""
-    timeout: float | None = None
-    """Seconds to wait while there is no worker."""
-
-    @property
-    def queued(self) -> bool:
-        return bool(self.cluster) and not self.scheduler
-
-    @property
-    def patience(self) -> float:
-        return self.timeout or (3600 if self.queued else 60)
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import tracecap
 from tracecap.errors import TracecapError
-from tracecap.pipeline.execution.clusters import Workers
 from tracecap.pipeline.execution.remote import entry_point
 from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.execution.workers import Workers
 from tracecap.store.shards import Receipt
 from tracecap.store.writer import Draft
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from tracecap.pipeline.execution.clusters import Workers, connect
+from tracecap.pipeline.execution.clusters import connect
 from tracecap.pipeline.execution.dispatch import dispatch
 from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.execution.workers import Workers
 from tracecap.store.shards import Receipt, read_receipt
 from tracecap.store.writer import Draft
 

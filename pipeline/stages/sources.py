@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from tracecap.files.atomic import atomic
 from tracecap.files.digests import digest_of
 from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.pipeline.readers.annotations.formats import expand, is_plain, transcribe
+from tracecap.pipeline.readers.annotations.options import Annotations
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.pieces import Piece, cut
 from tracecap.pipeline.stages import narratives
@@ -41,11 +41,12 @@ class Reading:
 
 def plan_reading(
     draft: Draft,
-    annotations: Mapping[str, Sequence[str]],
+    given: Annotations,
     fingerprints: Fingerprints,
     scratch: Path,
 ) -> Reading:
     """A split that is named gets those files. The store's other splits keep theirs."""
+    annotations = given.annotations
     kept = {
         (s.split, Path(s.path)): s for s in draft.manifest.sources if s.split not in annotations
     }

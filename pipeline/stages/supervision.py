@@ -10,16 +10,16 @@ from __future__ import annotations
 
 import logging
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tracecap.errors import TracecapError, nearest
-from tracecap.pipeline.execution.clusters import Workers
+from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.requests import SupervisionRequest
 from tracecap.pipeline.stages import alignment, gradcam, targets, windows
 from tracecap.pipeline.stages.listing import (
     ByStage,
@@ -37,63 +37,45 @@ from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
 from tracecap.store.writer import SCRATCH, Draft, editing, peek
 
-SOURCES = ("trace", "gradcam")
-
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class SupervisionSettings:
-    annotations: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    tau: float = 0.4
-    features: str | None = None
-    max_bad: float = 0.05
-    source: str | None = None
-    """Of the targets. None: gradcam for a classifier's features without traces, or else trace.
-    Without `annotations`, it stays gradcam if those were built last."""
-
-    def __post_init__(self) -> None:
-        if self.source not in (None, *SOURCES):
-            hint = nearest(str(self.source), SOURCES)
-            raise TracecapError(f"There is no source '{self.source}'. {hint}")
-
-
-def build_supervision(root: Path, settings: SupervisionSettings, workers: Workers) -> None:
-    tau_ms = milliseconds(settings.tau)
-    with editing(root) as draft, Runner(draft, workers) as runner:
-        features, fingerprints = _features(draft, settings), Fingerprints(draft.root)
-        reading = plan_reading(draft, settings.annotations, fingerprints, draft.root / SCRATCH)
+def build_supervision(request: SupervisionRequest) -> None:
+    tau_ms = milliseconds(request.tau)
+    with editing(request.store) as draft, Runner(draft, request.where) as runner:
+        features, fingerprints = _features(draft, request), Fingerprints(draft.root)
+        reading = plan_reading(draft, request, fingerprints, draft.root / SCRATCH)
         fingerprints.save()
         receipts = runner.run(reading.tasks, "Reading narratives")
-        source = _source(draft, settings, reading, features)
+        source = _source(draft, request, reading, features)
         later = _later_tasks(draft, reading, tau_ms, features, source)
         receipts |= runner.run(later, "Building supervision")
 
         # A new τ alone does not have to accept again the bad records that were accepted before.
-        accepted = not settings.annotations and draft.manifest.sources == reading.sources
+        accepted = not request.annotations and draft.manifest.sources == reading.sources
         params: dict[str, dict[str, Any]] = {"windows": {"tau_ms": tau_ms}}
         if features:
             params["targets"] = {"source": source, "features": features.name}
             earlier = draft.manifest.find("targets", features=features.name)
             accepted &= earlier is not None and not draft.manifest.is_stale(earlier)
         by_stage = record_outputs(draft, reading, later, receipts, params)
-        _report(draft, by_stage, features, 1 if accepted else settings.max_bad)
+        _report(draft, by_stage, features, 1 if accepted else request.max_bad)
         log.info(runner.summary(draft.publish()))
-    _summarise(draft, settings.tau, features, source)
+    _summarise(draft, request.tau, features, source)
 
 
-def plan_supervision(root: Path, settings: SupervisionSettings, boxes_pending: bool) -> list[Task]:
+def plan_supervision(request: SupervisionRequest, boxes_pending: bool) -> list[Task]:
     """Every task that `build_supervision` needs, done or not. It leaves the store untouched.
 
     With `boxes_pending`, features are about to change, so any shard of targets may have to.
     """
-    draft = peek(root)
+    draft = peek(request.store)
     with tempfile.TemporaryDirectory() as scratch:
         fingerprints = Fingerprints(draft.root)
-        reading = plan_reading(draft, settings.annotations, fingerprints, Path(scratch))
-    features = None if boxes_pending else _features(draft, settings)
-    source = _source(draft, settings, reading, features)
-    later = _later_tasks(draft, reading, milliseconds(settings.tau), features, source)
+        reading = plan_reading(draft, request, fingerprints, Path(scratch))
+    features = None if boxes_pending else _features(draft, request)
+    source = _source(draft, request, reading, features)
+    later = _later_tasks(draft, reading, milliseconds(request.tau), features, source)
     tasks = reading.tasks + later
     if boxes_pending:
         why = "their images' features may be new (an upper bound)"
@@ -103,14 +85,14 @@ def plan_supervision(root: Path, settings: SupervisionSettings, boxes_pending: b
     return tasks
 
 
-def _features(draft: Draft, settings: SupervisionSettings) -> FeatureSet | None:
-    if settings.source == "gradcam" and not draft.manifest.classifiers:
+def _features(draft: Draft, request: SupervisionRequest) -> FeatureSet | None:
+    if request.source == "gradcam" and not draft.manifest.classifiers:
         raise no_classifier(draft.root)
-    if not draft.manifest.features and settings.features is None and settings.source != "gradcam":
+    if not draft.manifest.features and request.features is None and request.source != "gradcam":
         return None
     store = Store(draft.root)
-    features = store.features(settings.features)
-    if settings.source == "gradcam" and not draft.manifest.classifier_of(features.name):
+    features = store.features(request.features)
+    if request.source == "gradcam" and not draft.manifest.classifier_of(features.name):
         raise TracecapError(
             f"The features {features.name} are not from a classifier's CNN, so they give no "
             "Grad-CAM maps. Run `tracecap extract-features --detector grid` first."
@@ -121,12 +103,12 @@ def _features(draft: Draft, settings: SupervisionSettings) -> FeatureSet | None:
 
 
 def _source(
-    draft: Draft, settings: SupervisionSettings, reading: Reading, features: FeatureSet | None
+    draft: Draft, request: SupervisionRequest, reading: Reading, features: FeatureSet | None
 ) -> str:
-    if settings.source or not (features and draft.manifest.classifier_of(features.name)):
-        return settings.source or "trace"
+    if request.source or not (features and draft.manifest.classifier_of(features.name)):
+        return request.source or "trace"
     last = draft.manifest.find("targets", features=features.name)
-    if last and last.params["source"] == "gradcam" and not settings.annotations:
+    if last and last.params["source"] == "gradcam" and not request.annotations:
         return "gradcam"  # or a new τ would build other targets, and new images leave these stale
     receipts = (read_receipt(draft.root, task.file) for task in reading.tasks)
     traced = any(receipt and "with a trace" in receipt.tally.counts for receipt in receipts)

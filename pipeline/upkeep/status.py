@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.report import Report
+from tracecap.pipeline.readers.annotations.options import Annotations
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.stages.features.importing import has_changed
 from tracecap.pipeline.stages.features.index import failures_in, published_index, receipts_in
@@ -89,7 +90,7 @@ def _changed_annotations(draft: Draft, fingerprints: Fingerprints) -> str | None
         return None
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            now = plan_reading(draft, {}, fingerprints, Path(scratch)).sources
+            now = plan_reading(draft, Annotations(), fingerprints, Path(scratch)).sources
     except TracecapError as error:
         return str(error)
     changed = [source.path for source in now if source not in draft.manifest.sources]

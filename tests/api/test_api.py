@@ -23,6 +23,7 @@ from torch.utils.data import DataLoader
 
 import tracecap
 from tracecap import Caption, Regions, StoreDataset, TracecapError, Word
+from tracecap.api.requests import REQUESTS
 from tracecap.commands.group import tracecap as command_line
 
 ROOT = Path(__file__).parents[2]
@@ -53,7 +54,8 @@ def test_importing_and_listing_the_names_imports_nothing_heavy():
 def test_editors_dir_and_the_manual_know_the_same_names():
     stub = ast.parse((ROOT / "__init__.pyi").read_text()).body
     homes = {a.name: n.module for n in stub if isinstance(n, ast.ImportFrom) for a in n.names}
-    assert homes == {name: getattr(tracecap, name).__module__ for name in tracecap.__all__}
+    for name in tracecap.__all__:
+        assert getattr(tracecap, name).__module__ == f"tracecap.{homes[name]}"
     assert ast.literal_eval(stub[-1].value) == tracecap.__all__
     assert [name for name in dir(tracecap) if name[0] != "_"] == sorted(tracecap.__all__)
     manual = (ROOT / "docs/api.md").read_text()
@@ -64,24 +66,29 @@ def test_editors_dir_and_the_manual_know_the_same_names():
         assert not [*ROOT.glob(f"{name}.py"), *ROOT.glob(f"{name}/__init__.py")]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "train-classifier",
-        "extract-features",
-        "import-features",
-        "build-supervision",
-        "train",
-        "evaluate",
-    ],
-)
-def test_keywords_mirror_the_flags(name):
-    flags = {p.name: p.to_info_dict()["default"] for p in command_line.commands[name].params}
-    flags = {key: flags[key] for key in flags.keys() - {"as_json", "changes", "config"}}
-    keywords = inspect.signature(getattr(tracecap, name.replace("-", "_"))).parameters
-    assert keywords.keys() - {"settings", "decode"} == flags.keys()
-    for key in flags.keys() - {"paths"}:
-        assert (keywords[key].default or None) == (flags[key] or None), key
+@pytest.mark.parametrize("name", REQUESTS)
+def test_the_command_and_the_function_build_the_request_with_its_defaults(name, monkeypatch):
+    asked, paths = [], ["a.tsv"] * (name == "import-features")
+    monkeypatch.setattr("tracecap.api.stages.carry_out", asked.append)
+    for module in ("classifier", "scores"):
+        monkeypatch.setattr(f"tracecap.commands.{module}.print_result", lambda *_: None)
+    function = getattr(tracecap, name.replace("-", "_"))
+    made.tracecap(name, *paths)
+    function(*paths)
+    default = REQUESTS[name](**{"paths": (Path("a.tsv"),)} if paths else {})
+    assert [*map(repr, asked)] == [repr(default)] * 2  # in which 0, False and None all differ
+    flags = {each.name for each in command_line.commands[name].params}
+    assert inspect.signature(function).parameters.keys() == vars(default).keys()
+    assert flags - {"as_json", "changes", "config"} == vars(default).keys() - {"settings", "decode"}
+
+
+def test_keywords_may_be_what_a_notebook_has_to_hand(monkeypatch):
+    asked = []
+    monkeypatch.setattr("tracecap.api.stages.carry_out", asked.append)
+    files = {"train": Path("~/a"), "val": (Path(name) for name in "bc")}
+    tracecap.build_supervision(annotations=files, tau=np.float32(0.4), workers=np.int64(2))
+    assert asked[0].annotations == {"train": (str(Path.home() / "a"),), "val": ("b", "c")}
+    assert (asked[0].tau, asked[0].workers) == (0.4, 2)
 
 
 def test_the_manuals_examples_run_as_a_script_without_a_main_guard(project, corpus, tmp_path):

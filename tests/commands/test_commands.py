@@ -158,6 +158,18 @@ def test_yaml_reads_as_it_looks(tmp_path):
     assert read_yaml(tmp_path / "a.yaml") == expected | {"z": None}
 
 
+@pytest.mark.parametrize("name", ["2024.10", "007", "1e3", "1_000", "2024-10-01", "0x1f", "true"])
+def test_a_folder_is_named_as_it_was_typed(corpus, name):
+    Path("tracecap.yaml").write_text(f"store: {name}")
+    stage("import-features", corpus / "features.tsv")
+    assert Path(name, "manifest.json").is_file()
+
+
+def test_merge_keys_share_settings(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")
+    assert read_yaml(tmp_path / "a.yaml")["b"] == {"x": 1, "y": 3}
+
+
 def test_flags_win_over_their_other_spellings_in_a_file(store, tmp_path):
     (tmp_path / "tracecap.yaml").write_text("train: {steps: 3}\nscheduler: tcp://127.0.0.1:1")
     assert "Shards written" in stage("build-supervision", "--tau=0.5")
@@ -188,10 +200,18 @@ def test_set_flags_add_to_the_files(store, tmp_path):
         ),
         ("train:\n  presset: a", "line 2: 'presset' is not a setting. Did you mean 'preset'?"),
         ("\ntau: fast", "line 2: tau: 'fast' is not a valid float"),
-        ("train: {steps: 1}\ntrain: {seed: 1}", "line 2: not valid YAML: 'train' is given twice"),
+        (
+            "train: {steps: 1}\ntrain: {seed: 1}",
+            'line 2: not valid YAML: found duplicate key "train"',
+        ),
         ("store: s\ntau:\u00a00.4", "line 2: a no-break space"),
         ("annotations: {val: }", "val needs a value"),
         ("tau: &a [*a]", "holds over 100,000 values"),
+        (
+            "a0: &a0 {x: 1}\n"
+            + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)),
+            "holds over 100,000 values",
+        ),
         ("tau: [1", "line 1: not valid YAML"),
         ("- tau", "must hold `key: value` lines"),
         ("tau: !!python/object/apply:os.getcwd []", "not valid YAML"),

@@ -7,21 +7,22 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+import made
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+from tracecap.api import stages
+from tracecap.commands import scores
 from tracecap.commands.group import tracecap
-from tracecap.commands.runs import training_request
-from tracecap.commands.stages import detector_settings, supervision_settings
 from tracecap.demo import project, recipe
 from tracecap.demo.collages import CELL, HEIGHT, PHOTOGRAPHS, WIDTH, as_jpeg, make_collages
 from tracecap.demo.narration import narrate, random_route
 from tracecap.demo.order import measure_order, objects_named
 from tracecap.demo.tour import studio_command
 from tracecap.errors import TracecapError
-from tracecap.model.presets import preset
+from tracecap.model.training.preparation import configure
 from tracecap.pipeline.readers.annotations.narratives import parse_narrative, read_trace
 
 
@@ -152,23 +153,18 @@ def test_the_splits_and_the_last_picture_share_no_collage(tmp_path, small):
 
 @pytest.mark.parametrize("form", ["command lines", "tracecap.yaml"])
 def test_what_the_reader_is_shown_means_what_the_demo_runs(tmp_path, monkeypatch, form):
-    def flags(command):
-        name, *arguments = shlex.split(" ".join(command))
-        given = arguments if form == "command lines" else []
-        return tracecap.commands[name].make_context(name, given, click_root).params
-
-    monkeypatch.chdir(tmp_path)
+    asked = []
+    monkeypatch.setattr(stages, "carry_out", asked.append)
+    monkeypatch.setattr(scores, "print_result", lambda *_: None)
     if form == "tracecap.yaml":
         (tmp_path / form).write_bytes(recipe.project_file())
-    click_root = tracecap.make_context("tracecap", ["demo"])
-    supervision = supervision_settings(flags(recipe.SUPERVISE))
-    request = training_request(flags(recipe.TRAIN))
-    assert detector_settings(flags(recipe.EXTRACT)) == recipe.DETECTOR
-    assert supervision.tau == recipe.TAU
-    assert supervision.annotations == {split: [file] for split, file in project.NARRATIVES.items()}
-    assert request.config == preset(recipe.PRESET).changed(recipe.CHANGES)
-    assert (str(request.store), str(request.folder)) == (recipe.STORE, recipe.RUN)
-    assert flags(recipe.EVALUATE)["meteor"] is False
+    for command in recipe.SETTINGS:
+        made.tracecap(command, *shlex.split(" ".join(recipe.flags(command))) * (form[0] == "c"))
+        getattr(stages, command.replace("-", "_"))(**recipe.keywords(command))
+    shown, run = asked[::2], asked[1::2]
+    assert shown[:2] == run[:2]
+    assert configure(shown[2]) == configure(run[2])
+    assert (shown[3].folder, shown[3].split, shown[3].meteor) == (run[3].folder, "val", False)
 
 
 @pytest.mark.parametrize("on_path", [True, False])

@@ -15,7 +15,8 @@ from tracecap.evaluation.experiments.tables import markdown
 from tracecap.evaluation.measures.control import grounding, order_following
 from tracecap.evaluation.measures.flaws import is_fragment, repeats
 from tracecap.model.run import Run
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 
 
 @pytest.fixture
@@ -122,7 +123,14 @@ def test_compare(run, store):
 def test_holdout_is_the_images_that_training_left_out(run, store, tmp_path):
     command = ("evaluate", "--no-meteor", "--store=store", "--split=holdout")
     assert not any("learnt" in note for note in as_json(*command)["notes"])
-    job = prepare(Request(store, run, "loopcag-small", Run.open(run).record.config))
+    job = prepare(
+        TrainRequest(
+            store=store,
+            run=run,
+            preset="loopcag-small",
+            settings=Run.open(run).record.config.flat(),
+        )
+    )
     [items] = map(predictions, run.glob("evaluations/*"))
     assert [(item["image_id"], item["annotator_id"]) for item in items] == job.held_out.identities()
 

@@ -8,10 +8,14 @@ import made
 import pytest
 from made import tracecap, written
 
+from tracecap.api.requests import REQUESTS
+from tracecap.commands.configuration import all_keys
 from tracecap.commands.group import tracecap as command_line
-from tracecap.recipes.recipe import Command, read_workflow
+from tracecap.recipes.recipe import read_recipe
+from tracecap.recipes.steps import keys_of
 
 SHIPPED = sorted((Path(__file__).parents[2] / "workflows").glob("*.yaml"))
+KEYS = all_keys(click.Context(command_line))
 EXPERIMENT = (
     "steps: [experiment: {title: t, table: t, columns: [%s], rows: [{name: a, run: a}, %s]}]"
 )
@@ -25,7 +29,7 @@ train:
 
 
 def steps_of(name, **variables):
-    return read_workflow(click.Context(command_line), str(name), variables, None)
+    return read_recipe(str(name), variables, [], KEYS)
 
 
 def run(*arguments, code=0):
@@ -49,18 +53,37 @@ def test_every_recipe_is_valid(recipe):
     assert steps_of(recipe)
 
 
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_step_takes_its_commands_flags(name):
+    def shapes(keys):
+        return {key: (each.name, each.path, each.many) for key, each in keys.items()}
+
+    pairs = {"set": None, "annotations": None}
+    assert keys_of(name).keys() == KEYS[name].keys()
+    assert shapes(keys_of(name)) | pairs == shapes(KEYS[name]) | pairs
+
+
+def test_a_step_builds_the_request_that_its_command_does(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("tracecap.api.stages.carry_out", asked.append)
+    tracecap("extract-features", "--images=2024.10", "--no-half", "--regions=7", "--workers=3")
+    (tmp_path / "a.yaml").write_text(
+        "variables: {n: 1}\nworkers: 3\nsteps:\n"
+        "  - extract-features: {images: 2024.10, half: no, regions: '${n}'}"
+    )
+    assert [step.request for step in steps_of("a.yaml", n="7")] == asked
+
+
 def test_the_experiments_take_the_real_data_by_variables():
     steps = steps_of("tables-1-2", corpus="ln-coco", preset="loopcag", data="/data/coco")
-    assert steps[0].flags["images"] == (Path("/data/coco/train2017"), Path("/data/coco/val2017"))
-    training = [step.flags for step in steps if isinstance(step, Command) and step.name == "train"]
+    assert steps[0].request.images == (Path("/data/coco/train2017"), Path("/data/coco/val2017"))
+    training = [step.request for step in steps if step.title.startswith("train ")]
     assert len(training) == 12
-    assert {(flags["preset"], flags["store"]) for flags in training} == {
-        ("loopcag", Path("stores/ln-coco"))
-    }
+    assert {(each.preset, each.store) for each in training} == {("loopcag", Path("stores/ln-coco"))}
 
 
 def test_a_slurm_recipe_asks_for_a_gpu_only_to_extract():
-    extract, build = (step.flags["cluster"] for step in steps_of("slurm", corpus="ln-ade20k"))
+    extract, build = (step.request.cluster for step in steps_of("slurm", corpus="ln-ade20k"))
     assert "gpu" in str(extract)
     assert build["kind"] == "slurm"
     assert "gpu" not in str(build)
@@ -156,7 +179,7 @@ steps:
         ("steps:\n  - train: {}\n  - train: {stepz: 1}", "line 3: 'stepz' is not a setting"),
         ("steps:\n  - train: {run: '${nope}'}", "there is no variable 'nope'"),
         ("steps:\n  - include: bad.yaml", "in a circle"),
-        ("steps:\n  - import-features: {}", "Missing argument"),
+        ("steps:\n  - import-features: {}", "`paths` is empty"),
         (
             "steps:\n  - build-supervision: {}\n  - train: {preset: lopcag}",
             "line 3: train: There is no",

@@ -100,8 +100,8 @@ def test_ctrl_c_does_not_wait_for_the_model(tiny_vlm):
 
 
 def test_the_page_is_served_without_waiting_for_torch():
-    check = "import sys, tracecap.studio.app, tracecap.api.backends.pretrained; "
-        "print('torch' in sys.modules)"
+    modules = "sys, tracecap.studio.app, tracecap.api.backends.pretrained"
+    check = f"import {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"
 
 

@@ -9,7 +9,8 @@ from tracecap.model.data.loader import stream
 from tracecap.model.data.order import epoch_batches
 from tracecap.model.devices import joined_compute
 from tracecap.model.presets import preset
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
 
 
@@ -20,7 +21,9 @@ def gradients(store, accumulate):
         settings | {"data.shuffle_sentences": 0.5, "train.device": "cpu"}
     )
     with joined_compute(config.train) as compute:
-        job = prepare(Request(Path(store), Path("run"), "test", config))
+        job = prepare(
+            TrainRequest(store=Path(store), preset="loopcag-small", settings=config.flat())
+        )
         learner = new_learner(job, compute)
         sizes = [len(batch) for batch in epoch_batches(job.training.narratives, 13, 0, 0)]
         steps, found = [sizes.index(max(sizes)), sizes.index(min(sizes))], {}

@@ -14,8 +14,6 @@ from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import digest_of
 from tracecap.pipeline.classifier.checkpoint import Head, read_description, read_head
-from tracecap.pipeline.classifier.settings import ClassifierSettings
-from tracecap.pipeline.execution.clusters import Workers
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task
@@ -23,6 +21,7 @@ from tracecap.pipeline.extractors.extractor import Extractor, resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.images import load_image
+from tracecap.pipeline.requests import ClassifierRequest
 from tracecap.pipeline.stages.features.index import published_index
 from tracecap.pipeline.stages.features.photographs import (
     Batches,
@@ -48,31 +47,33 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    settings: ClassifierSettings
+    request: ClassifierRequest
     start: Extractor
     parent: Head | None
     """The head of the first weights, if they are a classifier's."""
     lexicon: Lexicon
 
     @classmethod
-    def prepare(cls, root: Path, settings: ClassifierSettings) -> Job:
+    def prepare(cls, request: ClassifierRequest) -> Job:
         """Check the word list and fetch the weights, before the store is touched."""
-        lexicon = Lexicon.read(settings.concepts) if settings.concepts else None
-        start = resolve(DetectorSettings("grid", settings.weights))
-        if start.checkpoint.resolve().is_relative_to(root.resolve() / SHARDS):
+        lexicon = Lexicon.read(request.concepts) if request.concepts else None
+        start = resolve(DetectorSettings("grid", request.weights))
+        if start.checkpoint.resolve().is_relative_to(request.store.resolve() / SHARDS):
             raise TracecapError(
-                f"{settings.weights} is this store's own classifier. Give the weights that it "
+                f"{request.weights} is this store's own classifier. Give the weights that it "
                 "came from, or another --store to fine-tune it in."
             )
         parent = read_head(start.checkpoint) if read_description(start.checkpoint) else None
         return cls(
-            settings, start, parent, lexicon or (parent.lexicon if parent else Lexicon.coco())
+            request, start, parent, lexicon or (parent.lexicon if parent else Lexicon.coco())
         )
 
     @property
     def identity(self) -> dict[str, Any]:
         """All that determines the classifier, besides the training images and their labels."""
-        return self.settings.recipe | {
+        schedule = {"epochs": self.request.epochs, "batch_size": self.request.batch_size}
+        return ({} if self.request.head_only else schedule) | {
+            "head_only": self.request.head_only,
             "version": VERSION,
             "architecture": self.start.architecture,
             "weights": self.start.checkpoint_digest,
@@ -82,12 +83,12 @@ class Job:
     def folders(self, draft: Draft) -> Batches:
         """Those that were named, or else those of the features that were extracted last."""
         known = (recorded_folders(features) for features in reversed(draft.manifest.features))
-        return [self.settings.images] if self.settings.images else next(filter(None, known), [])
+        return [self.request.images] if self.request.images else next(filter(None, known), [])
 
     def photographs(self, draft: Draft) -> dict[str, Photograph]:
         """By id. A head alone can also learn from features whose photographs have gone."""
         folders, fingerprints = self.folders(draft), Fingerprints(draft.root)
-        known = published_index(draft, self.start.features) if self.settings.head_only else {}
+        known = published_index(draft, self.start.features) if self.request.head_only else {}
         unwritten = Report(draft.root, COMMAND)  # the extraction will report the same files
         found = gather(folders, known, fingerprints, unwritten)
         if not found:
@@ -104,22 +105,22 @@ def caption_tasks(reading: Reading) -> list[Task]:
     return [*map(sentences_task, reading.tasks), *listing_tasks(reading)]
 
 
-def read_captions(draft: Draft, job: Job, images: list[str], workers: Workers) -> None:
+def read_captions(draft: Draft, job: Job, images: list[str]) -> None:
     """Put the captions into the store, as `build-supervision` would, and publish them."""
 
     def lacking(image: str) -> Skip:
         return Skip("image without a photograph", f"no folder of --images has image {image}")
 
-    annotations, fingerprints = job.settings.annotations, Fingerprints(draft.root)
-    reading = plan_reading(draft, annotations, fingerprints, draft.root / SCRATCH)
+    fingerprints = Fingerprints(draft.root)
+    reading = plan_reading(draft, job.request, fingerprints, draft.root / SCRATCH)
     fingerprints.save()
     later = caption_tasks(reading)
-    with Runner(draft, workers) as runner:
+    with Runner(draft, job.request.where) as runner:
         receipts = runner.run([*reading.tasks, *later], "Reading captions")
     if draft.manifest.sources != reading.sources or runner.built:
         log.info(runner.summary(published=True))
     by_stage = record_outputs(draft, reading, later, receipts, {})
-    report_narratives(draft, COMMAND, by_stage, job.settings.max_bad, images, lacking)
+    report_narratives(draft, COMMAND, by_stage, job.request.max_bad, images, lacking)
     draft.publish()
 
 

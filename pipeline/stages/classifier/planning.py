@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tracecap.pipeline.classifier.settings import ClassifierSettings
 from tracecap.pipeline.classifier.storage import extractor_of
 from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.requests import ClassifierRequest
 from tracecap.pipeline.stages.classifier.job import Job, caption_tasks
 from tracecap.pipeline.stages.features.extraction import extraction_tasks
 from tracecap.pipeline.stages.sources import plan_reading
@@ -26,16 +26,16 @@ class Plan(NamedTuple):
     """Its bytes."""
 
 
-def plan_classifier(root: Path, settings: ClassifierSettings) -> Plan:
+def plan_classifier(request: ClassifierRequest) -> Plan:
     """It leaves the store untouched."""
-    job, draft = Job.prepare(root, settings), peek(root)
+    job, draft = Job.prepare(request), peek(request.store)
     with tempfile.TemporaryDirectory() as scratch:
-        reading = plan_reading(draft, settings.annotations, Fingerprints(root), Path(scratch))
+        reading = plan_reading(draft, request, Fingerprints(draft.root), Path(scratch))
     alike = [c for c in draft.manifest.classifiers if c.training and c.training.job == job.identity]
     last, extractor, why = alike[-1] if alike else None, job.start, None
     if last is None:
         why = "there is none with these weights and settings"
-        if not settings.head_only:  # a changed CNN cannot use the features of the first weights
+        if not request.head_only:  # a changed CNN cannot use the features of the first weights
             extractor = replace(extractor, backbone_digest="fine-tuned")
     elif fault := fault_of(draft.root, last.shard):
         why = f"its file is {fault}"

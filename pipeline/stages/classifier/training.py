@@ -10,6 +10,7 @@ import dataclasses
 import logging
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,10 +23,9 @@ from tracecap.pipeline.classifier.head import first_head, fit_head
 from tracecap.pipeline.classifier.labels import Labels, divide, label_matrix, read_labels
 from tracecap.pipeline.classifier.precision import mean_average_precision
 from tracecap.pipeline.classifier.resnet import ResNet
-from tracecap.pipeline.classifier.settings import ClassifierSettings
 from tracecap.pipeline.classifier.storage import at_home, classifier_file, extractor_of, install
-from tracecap.pipeline.execution.clusters import Workers
 from tracecap.pipeline.extractors.extractor import Extractor
+from tracecap.pipeline.requests import ClassifierRequest
 from tracecap.pipeline.stages.classifier.job import Job, read_captions, readable
 from tracecap.pipeline.stages.features.extraction import extract
 from tracecap.pipeline.stages.features.index import Index
@@ -39,18 +39,18 @@ from tracecap.store.writer import CLASSIFIERS, PROGRESS, Draft, editing
 log = logging.getLogger(__name__)
 
 
-def train_classifier(root: Path, settings: ClassifierSettings, workers: Workers) -> Classifier:
-    job = Job.prepare(root, settings)
-    with editing(root) as draft:
+def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
+    job = Job.prepare(request)
+    with editing(request.store) as draft:
         photographs, folders = job.photographs(draft), job.folders(draft)
-        read_captions(draft, job, [*photographs], workers)
+        read_captions(draft, job, [*photographs])
         labels = read_labels(Store(draft.root), job.lexicon)
         _require_mentions(labels["train"], job)  # before hours of extraction
 
         def features_of(extractor: Extractor) -> Index:
-            return extract(draft, folders, extractor, workers, max(0.5, settings.max_bad))
+            return extract(draft, folders, extractor, request.where, max(0.5, request.max_bad))
 
-        if settings.head_only:
+        if request.head_only:
             index = features_of(at_home(draft, job.start))
             usable = {image: row["source_digest"] for image, row in index.items()}
         else:
@@ -66,7 +66,9 @@ def train_classifier(root: Path, settings: ClassifierSettings, workers: Workers)
         draft.publish()
         _progress_file(draft, key).unlink(missing_ok=True)
         index = index or features_of(extractor_of(draft, classifier))
-        return _scored(draft, classifier, others, index)
+        training = _scored(draft, classifier, others, index).training
+    assert training
+    return {"features": classifier.features, "images": training.images, "mAP": training.mean_ap}
 
 
 def _require_mentions(train: Labels, job: Job) -> None:
@@ -101,11 +103,11 @@ def _train(
         f"of the {len(classes):,} classes."
     )
     head = first_head(job.lexicon, labels, resnet.width, job.parent)
-    if job.settings.head_only:
+    if job.request.head_only:
         head = fit_head(head, _pooled(draft.root, index, train), labels)
     else:
         paths = [photographs[image].path for image in train]
-        head = fine_tune(resnet, head, paths, labels, job.settings, _progress_file(draft, key))
+        head = fine_tune(resnet, head, paths, labels, job.request, _progress_file(draft, key))
 
     def build(out: Path) -> Tally:
         write_classifier(out, resnet.description, resnet.tensors(), head)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.classifier.storage import at_home, take_copy
-from tracecap.pipeline.execution.clusters import Workers
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task, shard_name
+from tracecap.pipeline.execution.workers import Workers
 from tracecap.pipeline.extractors.extractor import Extractor, resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.requests import ExtractRequest
 from tracecap.pipeline.stages.features.index import (
     Index,
     failures_in,
@@ -52,18 +53,13 @@ class Plan:
     report: Report
 
 
-def extract_features(
-    root: Path,
-    folders: Sequence[Path],
-    settings: DetectorSettings,
-    workers: Workers,
-    max_bad: float,
-) -> None:
+def extract_features(request: ExtractRequest) -> None:
+    root, settings = request.store, request.settings
     extractor = _resolve(root, settings)
     with editing(root) as draft:
         if settings.detector == "grid":
             take_copy(draft, extractor)
-        extract(draft, [folders] if folders else [], at_home(draft, extractor), workers, max_bad)
+        extract(draft, _batches(request), at_home(draft, extractor), request.where, request.max_bad)
         if settings.detector == "grid" and not draft.manifest.classifier_of(extractor.features):
             log.warning(
                 f"No classifier of the store's has the CNN of {settings.weights}, so these "
@@ -112,9 +108,10 @@ def extract(
     return index
 
 
-def plan_extraction(root: Path, folders: Sequence[Path], settings: DetectorSettings) -> list[Task]:
+def plan_extraction(request: ExtractRequest) -> list[Task]:
     """The tasks that `extract_features` would run. It leaves the store untouched."""
-    return extraction_tasks(peek(root), [folders] if folders else [], _resolve(root, settings))
+    extractor = _resolve(request.store, request.settings)
+    return extraction_tasks(peek(request.store), _batches(request), extractor)
 
 
 def extraction_tasks(draft: Draft, batches: Batches, extractor: Extractor) -> list[Task]:
@@ -136,6 +133,10 @@ def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> 
             found.append((image, digest, result))
     tally.rows = write_features(out, found)
     return tally
+
+
+def _batches(request: ExtractRequest) -> Batches:
+    return [request.images] if request.images else []
 
 
 def _resolve(root: Path, settings: DetectorSettings) -> Extractor:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import bytes_digest, digest_of
-from tracecap.pipeline.execution.clusters import Workers
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.pipeline.readers.features.finding import Part, find_parts
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.requests import ImportRequest
 from tracecap.pipeline.stages.features.index import Index, publish_features, published_index
 from tracecap.store.features import index_rows, write_features
 from tracecap.store.manifest import Import
@@ -30,31 +29,18 @@ VERSION = 1
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class ImportSettings:
-    paths: Sequence[Path]
-    boxes: Path | None = None
-    images: Sequence[Path] = ()
-    max_bad: float = 0.05
-
-    def recorded(self, tasks: list[Task]) -> Import:
-        paths, images = ([str(p.absolute()) for p in each] for each in (self.paths, self.images))
-        boxes = str(self.boxes.absolute()) if self.boxes else None
-        return Import(paths, boxes, images, digest_of([task.file for task in tasks]))
-
-
-def import_features(root: Path, settings: ImportSettings, workers: Workers) -> None:
+def import_features(request: ImportRequest) -> None:
     """Features of one width make one set. An image that is imported again is replaced."""
-    with editing(root) as draft, Runner(draft, workers) as runner:
+    with editing(request.store) as draft, Runner(draft, request.where) as runner:
         fingerprints = Fingerprints(draft.root)
-        tasks = plan_import(settings, fingerprints)
+        tasks = plan_import(request, fingerprints)
         fingerprints.save()
         done = runner.run(tasks, "Importing features")
         report = Report(draft.root, "import-features")
         new, repeats = _index_of(draft.root, [(task, done[task.file]) for task in tasks], report)
-        report.close(len(new) + sum(report.counts.values()), "images", settings.max_bad)
+        report.close(len(new) + sum(report.counts.values()), "images", request.max_bad)
         if not new:
-            raise TracecapError(f"{', '.join(map(str, settings.paths))} holds no usable features.")
+            raise TracecapError(f"{', '.join(map(str, request.paths))} holds no usable features.")
         width = next(iter(new.values()))["width"]
         name = f"imported-{width}"
         index = _surviving(draft, name, new) | new
@@ -67,17 +53,17 @@ def import_features(root: Path, settings: ImportSettings, workers: Workers) -> N
             settings={},
             width=width,
             report=report,
-            folders=[str(folder.absolute()) for folder in settings.images],
-            imported=settings.recorded(tasks),
+            folders=[str(folder.absolute()) for folder in request.images],
+            imported=_recorded(request, tasks),
         )
     if repeats:
         log.warning(f"{repeats:,} rows repeat an image id; the first row of each was kept.")
     log.info(f"{runner.summary(published)} The features {name} hold {len(index):,} images.")
 
 
-def plan_import(settings: ImportSettings, fingerprints: Fingerprints) -> list[Task]:
-    paths = [path.absolute() for path in settings.paths]
-    boxes = settings.boxes.absolute() if settings.boxes else None
+def plan_import(request: ImportRequest, fingerprints: Fingerprints) -> list[Task]:
+    paths = [path.absolute() for path in request.paths]
+    boxes = request.boxes.absolute() if request.boxes else None
     return [
         Task(
             "features",
@@ -88,18 +74,25 @@ def plan_import(settings: ImportSettings, fingerprints: Fingerprints) -> list[Ta
             why="the files are new or have changed",
             size=part.stored_bytes,
         )
-        for part in find_parts(paths, boxes, settings.images, fingerprints)
+        for part in find_parts(paths, boxes, request.images, fingerprints)
     ]
+
+
+def _recorded(request: ImportRequest, tasks: list[Task]) -> Import:
+    paths, images = ([str(p.absolute()) for p in each] for each in (request.paths, request.images))
+    boxes = str(request.boxes.absolute()) if request.boxes else None
+    return Import(paths, boxes, images, digest_of([task.file for task in tasks]))
 
 
 def has_changed(record: Import, fingerprints: Fingerprints) -> bool:
     """Whether the files of an earlier import, if they are still there, now hold something else."""
     boxes = Path(record.boxes) if record.boxes else None
-    settings = ImportSettings([*map(Path, record.paths)], boxes, [*map(Path, record.images)])
+    paths, images = tuple(map(Path, record.paths)), tuple(map(Path, record.images))
+    request = ImportRequest(paths=paths, boxes=boxes, images=images)
     try:
-        return settings.recorded(plan_import(settings, fingerprints)).digest != record.digest
+        return _recorded(request, plan_import(request, fingerprints)).digest != record.digest
     except TracecapError:
-        return all(path.exists() for path in settings.paths)
+        return all(path.exists() for path in request.paths)
 
 
 def build(out: Path, *, part: Part) -> Tally:

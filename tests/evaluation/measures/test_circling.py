@@ -136,7 +136,7 @@ def scripted(monkeypatch):
     made.write_photographs(Path("images"), [1, 2, 3, 4, 5])
     references = {i: [said[0]] for i, said in model.script.items()} | {4: ["A dog."], 9: ["Gone."]}
     Path("references.json").write_text(json.dumps(references))
-    monkeypatch.setattr("tracecap.api.runs.load", model.load)
+    monkeypatch.setattr("tracecap.api.evaluating.load", model.load)
     return model
 
 

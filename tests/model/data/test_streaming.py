@@ -2,7 +2,6 @@
 
 import multiprocessing
 from contextlib import closing
-from pathlib import Path
 
 import made
 import numpy as np
@@ -13,8 +12,8 @@ from tracecap.model.data import dataset, order
 from tracecap.model.data.loader import stream
 from tracecap.model.data.order import TrainingOrder, epoch_batches
 from tracecap.model.devices import Compute
-from tracecap.model.presets import preset
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import training_batches
 
 CPU = Compute.local("cpu")
@@ -36,7 +35,7 @@ def job_of(store, **settings):
         "data.shuffle_sentences": 0.5,
         "data.holdout": 0.1,
     } | settings
-    return prepare(Request(store, Path("run"), "test", preset("loopcag-small").changed(settings)))
+    return prepare(TrainRequest(store=store, preset="loopcag-small", settings=settings))
 
 
 def delivered(job, steps=range(30)):

@@ -14,7 +14,8 @@ from tracecap.model.data.sample_shard import token_times
 from tracecap.model.data.samples import Sample
 from tracecap.model.networks.clock import Dial, duration_loss, shares_inside, starts
 from tracecap.model.run import Run
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 
 
 def test_a_windows_share_of_a_region_on_paper():
@@ -41,7 +42,7 @@ def test_tokens_share_their_utterance_and_a_pause_goes_to_the_word_before():
 
 
 def test_times_are_read_from_the_store_in_windows(built):
-    corpus = prepare(Request.of(built, Path("run"), "tracecap-small", {})).training
+    corpus = prepare(TrainRequest(store=built, preset="tracecap-small", settings={})).training
     sample = corpus.read_shard(0, timed=True)[0]  # an utterance takes 0.3 s, and τ is 0.4
     assert sample.token_time[:5, 0] == pytest.approx([0, 0.75, 1.5, 2.25, 2.625])
 
@@ -51,7 +52,9 @@ def test_a_trace_without_timed_words_gives_no_times(corpus, tmp_path):
     del record["timed_caption"]
     stage("import-features", corpus / "features.tsv")
     stage("build-supervision", f"--annotations=train={write_lines(tmp_path / 'n.jsonl', [record])}")
-    job = prepare(Request.of(Path("store"), Path("run"), "tracecap-small", {"data.min_count": 1}))
+    job = prepare(
+        TrainRequest(store=Path("store"), preset="tracecap-small", settings={"data.min_count": 1})
+    )
     assert job.training.read_shard(0, timed=True)[0].token_time is None
 
 

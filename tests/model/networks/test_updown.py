@@ -16,7 +16,8 @@ from tracecap.model.losses.criterion import Criterion
 from tracecap.model.losses.penalty import attention_penalty
 from tracecap.model.presets import preset
 from tracecap.model.run import Run
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.schedule import Schedule
 from tracecap.model.training.trainer import new_learner, training_batches
 
@@ -98,7 +99,7 @@ def test_an_image_is_read_once_for_all_its_captions(built, monkeypatch, accumula
     reads, read = [], loader.read_features
     monkeypatch.setattr(loader, "read_features", lambda *a: reads.append(a) or read(*a))
     settings = TINY | {"train.accumulate": accumulate}
-    job = prepare(Request.of(built, Path("run"), "attention-penalty-small", settings))
+    job = prepare(TrainRequest(store=built, preset="attention-penalty-small", settings=settings))
     [(batch, members)] = loader.stream(training_batches(job, CPU), [0], CPU.device)
     assert (len(members), len(reads)) == (12, 6)
 
@@ -114,11 +115,11 @@ def test_the_lstm_learns_from_trace_targets(built):
         tracecap("train", "--store", built, "--run", run, *FLAGS, "--steps=150", *settings)
         assert Run.open(run).record.config.data.source == "trace"
         job = prepare(
-            Request(
-                built,
-                Path("unused"),
-                "",
-                preset("loopcag-small").changed({"data.min_count": 2, "train.batch_size": 100}),
+            TrainRequest(
+                store=built,
+                run=Path("unused"),
+                preset="loopcag-small",
+                settings={"data.min_count": 2, "train.batch_size": 100},
             )
         )
         [(batch, _)] = loader.stream(training_batches(job, CPU), [0], CPU.device)

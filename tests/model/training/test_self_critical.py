@@ -16,7 +16,8 @@ from tracecap.model.devices import Compute
 from tracecap.model.losses.cider import Frequencies, cider
 from tracecap.model.run import Run
 from tracecap.model.training.journal import read_log
-from tracecap.model.training.preparation import Request, prepare
+from tracecap.model.training.preparation import prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
 
 CPU = Compute.local("cpu")
@@ -39,7 +40,9 @@ def test_the_reward_equals_pycocoevalcaps(items):
 @pytest.mark.parametrize("name", ["tracecap-small", "attention-penalty-small"])
 def test_samples_join_a_batch_without_changing_its_other_losses(built, name):
     settings = {"model.width": 16, "model.dropout": 0, "train.batch_size": 6}
-    job = prepare(Request.of(built, Path("run"), name, settings | {"train.self_critical": 1}))
+    job = prepare(
+        TrainRequest(store=built, preset=name, settings=settings | {"train.self_critical": 1})
+    )
     learner = new_learner(job, CPU)
     [(batch, members)] = stream(training_batches(job, CPU), [0], CPU.device)
     joined, reward = learner.critic.with_samples(learner.model, batch, members)
@@ -56,7 +59,7 @@ def test_samples_join_a_batch_without_changing_its_other_losses(built, name):
 def test_the_order_reward_favours_the_traces_order(built):
     def rewards(weight):
         settings = {"model.width": 16, "train.self_critical": 1, "train.order_reward": weight}
-        job = prepare(Request.of(built, Path("run"), "tracecap-small", settings))
+        job = prepare(TrainRequest(store=built, preset="tracecap-small", settings=settings))
         texts = ("a cat . a dog .", "a dog . a cat .", "a boat .")
         ids = [np.array([*map(job.run.vocabulary.tokens.index, t.split())]) for t in texts]
         return np.array(new_learner(job, CPU).critic._rewards(ids, ids[:1]))

@@ -132,7 +132,9 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(store, monkey
 
 
 def test_a_failing_metric_does_not_end_training(store, monkeypatch):
-    monkeypatch.setattr("tracecap.api.runs.cider", lambda captions, references: 1 / 0)
+    monkeypatch.setattr(
+        "tracecap.evaluation.metrics.validation.cider", lambda captions, references: 1 / 0
+    )
     said = tracecap("train", *TINY, "--steps=4", "--set=train.validate_every=2").stderr
     assert "CIDEr-D failed at step 2" in said
     assert Run.open(RUN).progress("best").step == 4  # by the loss

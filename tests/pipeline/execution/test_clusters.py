@@ -11,7 +11,8 @@ import psutil
 import pytest
 from made import contents, finish, stage, start, tracecap, wait_until
 
-from tracecap.pipeline.execution.clusters import Workers, connect, local_specs
+from tracecap.pipeline.execution.clusters import connect, local_specs
+from tracecap.pipeline.execution.workers import Workers
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 

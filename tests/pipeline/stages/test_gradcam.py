@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.evaluation.evaluate import Evaluation
-from tracecap.evaluation.results import Conditions
+from tracecap.evaluation.request import EvaluateRequest
 from tracecap.pipeline.classifier.checkpoint import Head, read_head
 from tracecap.pipeline.extractors.detection import detect
 from tracecap.pipeline.extractors.extractor import resolve
@@ -138,8 +138,8 @@ def test_a_new_head_rebuilds_the_targets(project):
 
 def test_a_new_head_outdates_a_kept_measure_of_its_targets(project):
     def fingerprint():
-        conditions = Conditions(instances=[Path("words.txt")])  # only its digest is taken
-        return Evaluation.prepare(Path("run"), None, conditions).fingerprint
+        request = EvaluateRequest(instances=(Path("words.txt"),))  # only its digest is taken
+        return Evaluation.prepare(request).fingerprint
 
     tracecap("train", "--preset=attention-penalty-small", "--steps=1", "--set=data.min_count=1")
     before = fingerprint()

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
-
-if TYPE_CHECKING:
-    from tracecap.model.training.preparation import Request
 
 
 @click.command()
@@ -34,19 +31,3 @@ def train(changes: dict[str, str], **flags: Any) -> None:
     if source("init_from") == ParameterSource.COMMANDLINE != source("preset"):
         flags["preset"] = None  # the project's usual one, which need not fit this run
     tracecap.train(settings=changes, **flags)
-
-
-def training_request(flags: dict[str, Any]) -> Request:
-    """What `train` would be asked, for a dry run."""
-    from tracecap.api.runs import training_changes
-    from tracecap.model.training.preparation import Request
-
-    return Request.of(
-        flags["store"],
-        flags["run"],
-        flags["preset"],
-        training_changes(flags["changes"], flags["steps"], flags["seed"]),
-        flags["tau"],
-        flags["features"],
-        flags["init_from"],
-    )

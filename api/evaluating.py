@@ -1,10 +1,10 @@
-"""Evaluating a pretrained model, or a run, on photographs: by the path that `caption` takes."""
+"""`evaluate`: a run on a split of its store, or any model on photographs as `caption` sees them."""
 
 from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,15 @@ from typing import Any
 import msgspec
 from tqdm import tqdm
 
-from tracecap.api.captioner import Captioner
+from tracecap.api.captioner import Captioner, load
 from tracecap.api.collection import find_photographs
+from tracecap.api.report import write_report
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.evaluation.caption_records import read_captions
+from tracecap.evaluation.evaluate import Evaluation
 from tracecap.evaluation.measures.circling import Loop
 from tracecap.evaluation.photographs import Benchmark
+from tracecap.evaluation.request import EvaluateRequest
 from tracecap.evaluation.results import Result
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.image_ids import image_id
@@ -34,17 +37,19 @@ _SEEN = (
 log = logging.getLogger(__name__)
 
 
-def evaluate_on_photographs(
-    load: Callable[[], Captioner],
-    folders: Sequence[Path],
-    references: References | None,
-    instances: Sequence[Path],
-    *,
-    meteor: bool,
-    spice: Path | None,
-    save: Path | None,
-) -> dict[str, Any]:
-    """All the input is checked before `load` is called, which may download a model."""
+def evaluate(request: EvaluateRequest) -> dict[str, Any]:
+    if request.of_photographs:
+        return _of_photographs(request)
+    evaluation = Evaluation.prepare(request)
+    result = evaluation.result()
+    if request.html:
+        write_report(request.html, evaluation, result)
+    return result.scores
+
+
+def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
+    """All the input is checked before the model is loaded, which may mean a download."""
+    (folders, references), instances, save = _photographs(request), request.instances, request.save
     if references is None and not instances:
         raise TracecapError(
             "There is nothing to score the captions against. Give --references FILE for the "
@@ -60,19 +65,30 @@ def evaluate_on_photographs(
     benchmark = Benchmark.of(list(found), references, instances)
     paths = _checked({image: found[image] for image in benchmark.images})
 
-    captioner = load()
+    captioner = load(request.run, model=request.model, decode=request.decode or None)
     if captioner.needs_trace and references:
         raise TracecapError(
             f"{captioner.name} cannot caption a whole photograph without a trace. Give only "
             "--images and --instances, or evaluate it on a split of its store."
         )
     describe = partial(_describe, captioner, paths)
-    result = benchmark.result(describe, captioner.reads_trace, meteor, spice)
+    result = benchmark.result(describe, captioner.reads_trace, request.meteor, request.spice)
     if captioner.run is None and "smolvlm" in captioner.name.lower():
         result.scores["notes"].append(_SEEN)
     if save:
         _save(result, save)
     return result.scores | {"model": captioner.name}
+
+
+def _photographs(request: EvaluateRequest) -> tuple[Sequence[Path], References | None]:
+    """The folders, and any references. A store stands in for both."""
+    given = None if request.references is None else references_in(request.references)
+    if request.images:
+        return request.images, given
+    if request.store is None:
+        raise TracecapError("Give the photographs to caption, with --images DIR or --store DIR.")
+    store = Store(request.store)
+    return folders_of(store), given or references_of(store, request.split)
 
 
 def references_in(file: Path) -> References:

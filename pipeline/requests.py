@@ -1,0 +1,104 @@
+"""What each stage can be asked, with its defaults. A field is the flag of the same name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tracecap.errors import TracecapError, nearest
+from tracecap.pipeline.execution.workers import Workers
+from tracecap.pipeline.extractors.settings import DetectorSettings
+from tracecap.pipeline.readers.annotations.options import Annotations
+from tracecap.store.tau import milliseconds
+
+SOURCES = ("trace", "gradcam")
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageRequest:
+    store: Path = Path("store")
+    max_bad: float = 0.05
+    """The share of records or images that may be skipped."""
+    workers: int | None = None
+    """Local processes or batch jobs. None is one per GPU or core, and 0 is this process."""
+    scheduler: str | None = None
+    cluster: dict[str, Any] | None = None
+    worker_timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.max_bad <= 1:
+            raise TracecapError(f"max_bad is a share from 0 to 1, not {self.max_bad}.")
+        if (self.workers or 0) < 0:
+            raise TracecapError(f"workers must be 0 or more, not {self.workers}.")
+        if (timeout := self.worker_timeout) is not None and not timeout > 0:
+            raise TracecapError(f"worker_timeout must be more than 0 seconds, not {timeout}.")
+
+    @property
+    def where(self) -> Workers:
+        return Workers(self.workers, self.scheduler, self.cluster or {}, self.worker_timeout)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractRequest(StageRequest, DetectorSettings):
+    images: tuple[Path, ...] = ()
+    max_bad: float = 0.5
+
+    def __post_init__(self) -> None:
+        StageRequest.__post_init__(self)
+        DetectorSettings.__post_init__(self)
+
+    @property
+    def settings(self) -> DetectorSettings:
+        """The part that a store and a run record."""
+        names = DetectorSettings.__dataclass_fields__
+        return DetectorSettings(**{name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportRequest(StageRequest):
+    paths: tuple[Path, ...] = ()
+    boxes: Path | None = None
+    images: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.paths:
+            raise TracecapError("`paths` is empty. Name the features' files or folders.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SupervisionRequest(StageRequest, Annotations):
+    tau: float = 0.4
+    source: str | None = None
+    """Of the targets. None: gradcam for a classifier's features without traces, or else trace.
+    Without `annotations`, it stays gradcam if those were built last."""
+    features: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        milliseconds(self.tau)
+        if self.source and self.source not in SOURCES:
+            hint = nearest(self.source, SOURCES)
+            raise TracecapError(f"There is no source '{self.source}'. {hint}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierRequest(StageRequest, Annotations):
+    """The defaults are the attention-penalty paper's (§4.2)."""
+
+    images: tuple[Path, ...] = ()
+    weights: str = "timm/resnet101.a1_in1k"
+    """Where training starts: a timm name, a hub id, a folder, a file, or another store."""
+    concepts: Path | None = None
+    """A word list. None: that of `weights` if they are a classifier's, or else COCO's."""
+    head_only: bool = False
+    epochs: int = 50
+    batch_size: int = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if min(self.epochs, self.batch_size) < 1:
+            raise TracecapError(
+                f"epochs ({self.epochs}) and batch_size ({self.batch_size}) must be 1 or more."
+            )

@@ -1,0 +1,109 @@
+"""What a recipe comes down to: requests, and tables of their results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args, get_origin, get_type_hints
+
+from tracecap.api.requests import REQUESTS, Request, carry_out, request_of
+from tracecap.evaluation.experiments.experiment import Experiment
+from tracecap.evaluation.request import PHOTOGRAPHS_ONLY, SPLIT_ONLY, EvaluateRequest
+from tracecap.files.atomic import write_bytes
+from tracecap.model.config import Config
+from tracecap.model.presets import DEFAULT, preset
+from tracecap.model.training.request import TrainRequest
+from tracecap.recipes.settings import Key, Keys, flag_form, splits_of
+from tracecap.store.tau import milliseconds
+
+_SET = {"train": "settings", "evaluate": "decode"}  # what each request calls the keys of `set`
+_ANSWERS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
+_ANSWERS |= dict.fromkeys(("false", "no", "off", "n", "f", "0"), False)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    request: Request
+    as_json: bool = False
+
+    @classmethod
+    def of(cls, name: str, shared: dict[str, Any], own: dict[str, Any]) -> Command:
+        """From the values of `keys_of`. It refuses now what would be refused only hours later."""
+        if name == "evaluate":  # `images` at the top of a recipe are there to be extracted
+            afresh = own.keys() & {"model", "images", "references"}
+            others = (*SPLIT_ONLY, "run", "store", "split") if afresh else PHOTOGRAPHS_ONLY
+            shared = {key: value for key, value in shared.items() if key not in others}
+        values = shared | own
+        if values.pop("changes", None):
+            pairs = (*shared.get("changes", ()), *own.get("changes", ()))
+            values[_SET[name]] = dict(pair.split("=", 1) for pair in pairs)
+        if "annotations" in values:
+            values["annotations"] = splits_of(values["annotations"])
+        as_json, request = values.pop("as_json", False), request_of(REQUESTS[name], values)
+        if isinstance(request, TrainRequest | EvaluateRequest) and request.tau is not None:
+            milliseconds(request.tau)
+        if isinstance(request, TrainRequest):
+            preset(request.preset or DEFAULT).changed(request.changes)
+        if isinstance(request, EvaluateRequest):
+            Config().for_decoding(request.decode)
+        return cls(name, request, as_json)
+
+    @property
+    def title(self) -> str:
+        match self.request:
+            case EvaluateRequest():
+                return f"evaluate {self.request.model or self.request.folder}"
+            case TrainRequest():
+                return f"train {self.request.run}"
+        return f"{self.name} {self.request.store}"
+
+    def execute(self) -> Any:
+        return carry_out(self.request)
+
+
+@dataclass(frozen=True)
+class Table:
+    experiment: Experiment
+    evaluations: list[list[Any]]
+    """For each row, its `EvaluateRequest` at each seed."""
+
+    @property
+    def title(self) -> str:
+        return f"table {self.experiment.table}"
+
+    def execute(self) -> str:
+        from tracecap.evaluation.evaluate import Evaluation
+        from tracecap.evaluation.experiments.tables import markdown
+
+        folders = [[Evaluation.prepare(each).folder for each in row] for row in self.evaluations]
+        text = markdown(self.experiment, folders)
+        write_bytes(Path(self.experiment.table), text.encode())
+        return text
+
+
+Step = Command | Table
+
+
+def keys_of(name: str) -> Keys:
+    """A step's keys are its request's fields."""
+    keys = {
+        flag_form(field): Key(
+            field,
+            path=Path in (kind, *get_args(kind)),
+            many=get_origin(kind) is tuple,
+            convert=_answer if kind is bool else str,
+        )
+        for field, kind in get_type_hints(REQUESTS[name]).items()
+    }
+    if keys.pop(_SET.get(name, ""), None):
+        keys["set"] = Key("changes")
+    if name in ("train-classifier", "evaluate"):
+        keys["json"] = Key("as_json", convert=_answer)
+    return keys
+
+
+def _answer(text: str) -> bool:
+    if text.lower() not in _ANSWERS:
+        raise ValueError(f"'{text}' is neither true nor false.")
+    return _ANSWERS[text.lower()]
