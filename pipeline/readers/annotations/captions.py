@@ -81,7 +81,7 @@ def coco_records(path: Path) -> Iterator[Record]:
             yield BadRecord("bad image id", f"no entry of `images` has the id {key}.")
 
 
-def karpathy_records(path: Path, split: str) -> Iterator[Record]:
+def karpathy_records(path: Path, split: str | None) -> Iterator[Record]:
     """One for each sentence, which is None outside `split`."""
     splits = set()
     for image in _images(path, _KarpathyImage):
@@ -97,7 +97,9 @@ def karpathy_records(path: Path, split: str) -> Iterator[Record]:
         )
 
 
-def _includes(wanted: str, found: str) -> bool:
+def _includes(wanted: str | None, found: str) -> bool:
+    if wanted is None:
+        return True
     if wanted == "restval":
         return found == wanted
     return _SPLITS.get(wanted, wanted) == _SPLITS.get(found, found)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
@@ -16,17 +16,47 @@ from tracecap.pipeline.readers.annotations import captions, records
 from tracecap.pipeline.readers.annotations.captions import Record
 from tracecap.pipeline.readers.annotations.json_stream import open_json
 from tracecap.pipeline.readers.annotations.narratives import MAX_LINE_BYTES, refused_line
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.pipeline.readers.annotations.tables import table_records
 
-__all__ = ["expand", "is_plain", "transcribe"]
+__all__ = ["AnnotationFile", "Entry", "expand", "is_plain", "open_annotations", "transcribe"]
 
 _LINES_TO_TRY = 20
 _BLANK = " \t\r\n\ufeff"
 
 
-def is_plain(path: Path) -> bool:
+class Entry(NamedTuple):
+    record: dict[str, Any] | bytes
+    """A narrative record, or its line of JSON unparsed."""
+    other_ids: tuple[str, ...] = ()
+    split: str | None = None
+
+
+class AnnotationFile(NamedTuple):
+    unit: str
+    notes: list[str]
+    places: Iterator[list[Entry | BadRecord]]
+
+
+def open_annotations(path: Path, split: str | None, options: ReadingOptions) -> AnnotationFile:
+    with text.open_text(path) as file:
+        is_lines = _is_json_lines(text.bounded_lines(file, MAX_LINE_BYTES))
+    unit, found = ("line", _copied_lines(path)) if is_lines else _records(path, split)
+    return AnnotationFile(unit, [], _places(path, found))
+
+
+def _places(path: Path, found: Iterator[Record | bytes]) -> Iterator[list[Entry | BadRecord]]:
+    is_empty = True
+    for record in found:
+        is_empty = is_empty and not record
+        yield [_entry(record)] if record or record == {} else []
+    if is_empty:
+        raise TracecapError(f"{path} holds no captions.")
+
+
+def is_plain(path: Path, options: ReadingOptions | None = None) -> bool:
     """Whether the file already is uncompressed UTF-8 JSON Lines of narrative records."""
-    if not text.is_plain_utf8(path):
+    if path.is_dir() or not text.is_plain_utf8(path):
         return False
     with path.open(encoding="utf-8", errors="surrogateescape") as file:
         return _is_json_lines(text.bounded_lines(file, MAX_LINE_BYTES))
@@ -34,22 +64,10 @@ def is_plain(path: Path) -> bool:
 
 def transcribe(path: Path, split: str, out: BinaryIO) -> str:
     """Write the file to `out`, so that line N is its Nth row, record or the like. Return which."""
-    unit, lines = _lines(path, split)
-    is_empty = True
-    for line in lines:
-        out.write(line + b"\n")
-        is_empty = is_empty and not line
-    if is_empty:
-        raise TracecapError(f"{path} holds no captions.")
-    return unit
-
-
-def _lines(path: Path, split: str) -> tuple[str, Iterator[bytes]]:
-    with text.open_text(path) as file:
-        if _is_json_lines(text.bounded_lines(file, MAX_LINE_BYTES)):
-            return "line", _copied_lines(path)
-    unit, found = _records(path, split)
-    return unit, map(_as_line, found)
+    file = open_annotations(path, split, ReadingOptions())
+    for place in file.places:
+        out.write(b"".join(map(_as_line, place)) + b"\n")
+    return file.unit
 
 
 def _is_json_lines(lines: Iterator[str | None]) -> bool:
@@ -72,15 +90,13 @@ def _is_narrative(line: str) -> bool:
     return isinstance(record.get("image_id"), str | int | float)
 
 
-def _copied_lines(path: Path) -> Iterator[bytes]:
+def _copied_lines(path: Path) -> Iterator[bytes | BadRecord]:
     with text.open_text(path) as file:
         for line in text.bounded_lines(file, MAX_LINE_BYTES):
-            yield (
-                refused_line(records.too_long()) if line is None else text.utf8(line.strip(_BLANK))
-            )
+            yield (records.too_long() if line is None else text.utf8(line.strip(_BLANK)))
 
 
-def _records(path: Path, split: str) -> tuple[str, Iterator[Record]]:
+def _records(path: Path, split: str | None) -> tuple[str, Iterator[Record]]:
     with open_json(path) as stream:
         opening = stream.peek()
     if not opening:
@@ -118,14 +134,20 @@ def _json_records(path: Path) -> Iterator[Record]:
                 yield value if is_record else BadRecord("wrong field", "it is not a JSON object.")
 
 
-def _as_line(record: Record) -> bytes:
-    if record is None:
-        return b""
+def _entry(record: Any) -> Entry | BadRecord:
     if isinstance(record, BadRecord):
-        return refused_line(record)
+        return record
     try:
-        return msgspec.json.encode(record)
+        if isinstance(record, dict):
+            msgspec.json.encode(record)
     except UnicodeEncodeError:
-        return refused_line(BadRecord("not UTF-8", "it has a damaged character. Type it again."))
+        return BadRecord("not UTF-8", "it has a damaged character. Type it again.")
     except RecursionError:
-        return refused_line(records.too_deep())
+        return records.too_deep()
+    return Entry(record)
+
+
+def _as_line(entry: Entry | BadRecord) -> bytes:
+    if isinstance(entry, BadRecord):
+        return refused_line(entry)
+    return entry.record if isinstance(entry.record, bytes) else msgspec.json.encode(entry.record)
