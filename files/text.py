@@ -2,40 +2,42 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import Any, TextIO
 
-import charset_normalizer
+import chardet
 
 from tracecap.errors import TracecapError
 
 _SAMPLE = 1 << 16
 _GZIP = b"\x1f\x8b"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's mark, with which it begins
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+_MOST_ROWS = 1 << 20  # of a spreadsheet, which may save them all
+_UNICODE = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)] + ["gb18030"]
-# What other code pages look like as cp1252: unassigned bytes, runs of accents, signs within words.
-_NOT_WESTERN = re.compile(r"\ufffd|[À-ÿ]{4}|[a-z][³¹¾¿£¥ƒ][a-z]|[ƒ‚][^\0-\x7f]|[¡-¿][À-ÿ]{2}[¡-ÿ]")
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook (.xlsx) or a zip archive. Save it as CSV UTF-8, or unpack it",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls). Save it as CSV UTF-8",
-    b"PAR1": "a Parquet file. Save it as JSON Lines",
-    b"BZh9": "compressed with bzip2. Unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
-}
+_WESTERN_ODDS = 3  # one "naïve" in an English catalogue is too little to make it Latvian
+_PHRASE = re.compile(rb"[a-zA-Z ]{0,40}+[\x80-\xff][ -!#-+.@-~\x80-\xff]*")
+
+
+class _Gzip(gzip.GzipFile):
+    """A record packs into a byte at the least, and blank lines into a thousandth of one."""
+
+    lines = 0
+
+    def read1(self, size: Any = -1) -> bytes:
+        data = super().read1(size)
+        self.lines += data.count(b"\n") or data.count(b"\r")
+        if self.myfileobj and self.lines > _MOST_ROWS + self.myfileobj.tell():
+            raise TracecapError(
+                f"{self.name} unpacks to over {_MOST_ROWS:,} lines that are blank or all alike, "
+                "the limit. Take them out."
+            )
+        return data
 
 
 def head_of(path: Path, size: int) -> bytes:
@@ -46,12 +48,8 @@ def head_of(path: Path, size: int) -> bytes:
 def is_plain_utf8(path: Path) -> bool:
     """Whether the file, by its head, can be cut into UTF-8 lines at its newline bytes."""
     head = head_of(path, 16 * _SAMPLE)
-    return (
-        not head.startswith((_GZIP, *_NOT_TEXT))
-        and not _is_wide(head[:1024])
-        and (b"\n" in head or b"\r" not in head)
-        and _is_mostly_utf8(head)
-    )
+    cuttable = not head.startswith(_GZIP) and (b"\n" in head or b"\r" not in head)
+    return cuttable and _form(head) in (None, "utf-8-sig") and _is_utf8(head)
 
 
 @contextmanager
@@ -63,27 +61,30 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise TracecapError(
             f"{path} is a damaged or cut-off gzip file ({error}). Download or copy it again."
         ) from None
-    except UnicodeDecodeError as error:
-        raise TracecapError(
-            f"{path} is not valid {error.encoding} text ({error.reason}). Save it again as UTF-8."
-        ) from None
+    except UnicodeEncodeError:
+        raise
+    except UnicodeError as error:
+        raise TracecapError(f"{path} is not valid text: {error}. Save it again as UTF-8.") from None
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise TracecapError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
     """The file's text, with every kind of line end as a newline.
 
     A damaged byte survives as a surrogate, so that it spoils one record and not the file.
     """
-    packed = head_of(path, 2) == _GZIP
-    with naming_failures(path), gzip.open(path) if packed else path.open("rb") as opened:
-        file = cast(BinaryIO, opened)
-        encoding = _encoding(path, file)
-        file.seek(0)
-        with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
+    with naming_failures(path):
+        codec = _codec(path, encoding)
+        with io.TextIOWrapper(_unpacked(path), codec, errors="surrogateescape") as text:
             yield text
+
+
+def guessed_encoding(path: Path) -> str | None:
+    """The code page that `open_text` takes the file to be in, if it is not in Unicode."""
+    with naming_failures(path):
+        return codec if (codec := _codec(path, None)) in _CODE_PAGES else None
 
 
 def bounded_lines(file: TextIO, limit: int) -> Iterator[str | None]:
@@ -102,50 +103,54 @@ def utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _encoding(path: Path, file: BinaryIO) -> str:
-    head = file.read(1024)
-    for magic, what in _NOT_TEXT.items():
-        if head.startswith(magic):
-            raise TracecapError(f"{path} is {what}.")
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if _is_wide(head):
-        return _guess(path, head, ["utf_16_le", "utf_16_be"])
-    file.seek(0)
-    sample = _beyond_ascii(file)
-    if _is_mostly_utf8(sample):
+def _unpacked(path: Path) -> Any:
+    return _Gzip(path) if head_of(path, 2) == _GZIP else path.open("rb")
+
+
+def _codec(path: Path, named: str | None) -> str:
+    """Unicode shows itself, whatever is `named`: one --encoding may have to serve several files."""
+    if named and not _is_text_codec(named):
+        raise TracecapError(f"--encoding {named} is unknown. Name one such as utf-8 or cp1250.")
+    with _unpacked(path) as file:
+        if (form := _form(file.peek(1024))) in _UNICODE:
+            return form
+        if form:
+            raise TracecapError(
+                f"{path} is not text, but {form}. Is it a workbook (.xlsx)? Save it as CSV. "
+                "Is it packed? Unpack it, or use gzip."
+            )
+        sample = b""
+        while len(sample) < _SAMPLE and (block := file.read1(_SAMPLE) + file.readline(_SAMPLE)):
+            if not block.isascii():  # only these phrases tell encodings apart
+                sample += b" ".join(_PHRASE.findall(block)) + b" "
+    if named:
+        return "utf-8" if sample and "\ufffd" not in sample.decode(errors="replace") else named
+    if _is_utf8(sample):
         return "utf-8"
-    return "cp1252" if _is_western(sample) else _guess(path, sample, _CODE_PAGES)
+    guesses = chardet.detect_all(sample, True, include_encodings=_CODE_PAGES, compat_names=False)
+    odds = {"cp1252": _WESTERN_ODDS}
+    best = max(guesses, key=lambda each: each["confidence"] * odds.get(each["encoding"] or "", 1))
+    return best["encoding"] or "cp1252"
 
 
-def _is_wide(head: bytes) -> bool:
-    """UTF-16 has a zero byte in every ASCII character; other text has a stray one at most."""
-    return 8 * head.count(0) > len(head)
+def _form(head: bytes) -> str | None:
+    """What a file's first bytes show: a form of Unicode, or a media type that is not text."""
+    known = [*_UNICODE, "utf-8", "cp1252"]
+    found = chardet.detect(head := head[:1024], include_encodings=known, compat_names=False)
+    sure = found["confidence"] == 1 or 8 * head.count(0) > len(head)  # not for a stray zero byte
+    if found["encoding"] is None and found["confidence"] == 1:
+        return found["mime_type"]
+    return found["encoding"] if sure and found["encoding"] in _UNICODE else None
 
 
-def _beyond_ascii(file: BinaryIO) -> bytes:
-    """The first lines that tell encodings apart. They may lie anywhere in the file."""
-    sample = b""
-    while len(sample) < _SAMPLE and (block := file.read(_SAMPLE) + file.readline(_SAMPLE)):
-        if not block.isascii():
-            sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
-    return sample
-
-
-def _is_mostly_utf8(sample: bytes) -> bool:
+def _is_utf8(sample: bytes) -> bool:
+    """But for some damage."""
     text = sample.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", errors="ignore"))
     return 2 * text.count("\ufffd") <= beyond_ascii
 
 
-def _is_western(sample: bytes) -> bool:
-    """Whether cp1252 gives plausible text. Detection by statistics misreads a few accents."""
-    return _NOT_WESTERN.search(sample.decode("cp1252", errors="replace")) is None
-
-
-def _guess(path: Path, sample: bytes, encodings: list[str]) -> str:
-    best = charset_normalizer.from_bytes(sample, cp_isolation=encodings).best()
-    if best is None:
-        raise TracecapError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-    return best.encoding
+def _is_text_codec(name: str) -> bool:
+    with suppress(LookupError, ValueError):
+        return bool("a".encode(name))
+    return False

@@ -13,7 +13,8 @@ from tracecap.files.atomic import write_bytes
 from tracecap.store.shards import Skip, Tally, total
 
 NOT_DESCRIBED = "not described"
-"""A spreadsheet may list every photograph and describe a few, so this is no fault."""
+HARMLESS = (NOT_DESCRIBED, "placeholder", "flagged")
+"""No faults: a file may list every photograph, and say itself which captions it lacks."""
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,8 @@ class Report:
                 skip.file if skip.line is None else f"{skip.file}, {self._unit(skip)} {skip.line}"
             )
             message.append(f"  {reason} ({self.counts[reason]:,}), first at {place}: {skip.detail}")
-        undescribed = self.counts.get(NOT_DESCRIBED, 0)
-        if bad - undescribed > max_bad * (records - undescribed):
+        harmless = sum(self.counts.get(reason, 0) for reason in HARMLESS)
+        if bad - harmless > max_bad * (records - harmless):
             limit = f"That is more than {max_bad * 100:g}%."
             raise TracecapError("\n".join([*message, f"{limit} Mend them, or raise --max-bad."]))
         log.warning("\n".join(message))
