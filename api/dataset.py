@@ -15,13 +15,12 @@ from torch.utils.data import Dataset
 
 from tracecap.api.inputs import PathLike, path_of
 from tracecap.errors import TracecapError, nearest
-from tracecap.model.data.corpus import Corpus
+from tracecap.model.data.corpus import Corpus, word_counts
 from tracecap.model.data.samples import Sample
 from tracecap.model.decoding.inference import references
 from tracecap.model.text.vocabulary import Vocabulary
 from tracecap.store.features import read_boxes, read_features
 from tracecap.store.reader import Store
-from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
 
 _SOURCES = ("auto", "trace", "gradcam")
@@ -50,7 +49,8 @@ class StoreDataset(Dataset[dict[str, Any]]):
         min_count: int = 1,
     ) -> None:
         self._store = opened = Store(path_of(store))  # while it is open, `prune` removes nothing
-        chosen, vocabulary = opened.features(features), _vocabulary(opened, min_count)
+        chosen = opened.features(features)
+        vocabulary = Vocabulary.from_counts(word_counts(opened), min_count)
         tau_ms = opened.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
         source = _source(opened, chosen.name, targets)
         self._corpus = Corpus.open(opened, split, chosen, tau_ms, vocabulary, targets=source)
@@ -106,14 +106,6 @@ class StoreDataset(Dataset[dict[str, Any]]):
             if isinstance(values[0], torch.Tensor):
                 batch[key] = pad_sequence(values, True, -1 if key.endswith("_sentence") else 0)
         return batch
-
-
-def _vocabulary(store: Store, min_count: int) -> Vocabulary:
-    if store.manifest.sources and not store.manifest.find("vocabulary"):
-        store.catalog("train")  # explains a store without a training split
-    table = read_table(store.paths("vocabulary")[0])
-    counts = zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True)
-    return Vocabulary.from_counts(counts, min_count)
 
 
 def _source(store: Store, features: str, targets: str | None) -> str | None:

@@ -15,8 +15,8 @@ from transformers import BartConfig, BartForConditionalGeneration
 from tracecap.model.config import DecodeConfig, ModelConfig
 from tracecap.model.data.batch import Scene
 from tracecap.model.decoding.search import search
+from tracecap.model.families.registry import preset
 from tracecap.model.networks.loopcag import LoopCAG
-from tracecap.model.presets import preset
 
 BEAM, TOKENS, WINDOWS = 5, 42, 48
 

@@ -8,10 +8,9 @@ from torch import nn
 from torch.nn.functional import pad
 
 from tracecap.model.config import Config
-from tracecap.model.data.batch import Batch
+from tracecap.model.data.batch import Batch, Outputs
 from tracecap.model.losses.contrast import SentenceContrast
 from tracecap.model.losses.guidance import AttentionMix
-from tracecap.model.network import Outputs
 from tracecap.model.networks.layers import projection, sinusoids
 from tracecap.model.text.vocabulary import START
 

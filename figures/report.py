@@ -19,7 +19,7 @@ from tracecap.errors import TracecapError
 from tracecap.evaluation.results import Result
 from tracecap.figures.curves import charts
 from tracecap.files.atomic import write_bytes
-from tracecap.model.run import Record, Run
+from tracecap.model.run import Run
 from tracecap.model.training.journal import read_log
 
 _EXAMPLES = 6
@@ -65,7 +65,7 @@ def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
         scores=scores,
         unit=result.unit,
         measures=_measures(scores),
-        summary=_summary(run.record, scores["decode"]),
+        summary=_summary(run, scores["decode"]),
         settings=run.record.config.flat() | {f"decode.{k}": v for k, v in scores["decode"].items()},
         charts=charts(read_log(run.folder), scores["step"]),
         examples={
@@ -96,14 +96,14 @@ def _measures(scores: dict[str, Any]) -> list[dict[str, Any]]:
     return measures
 
 
-def _summary(record: Record, decode: dict[str, Any]) -> dict[str, str]:
+def _summary(run: Run, decode: dict[str, Any]) -> dict[str, str]:
+    record = run.record
     model, loss, train = record.config.model, record.config.loss, record.config.train
     search = f"beam of {decode['beam']}" if decode["beam"] > 1 else "greedy"
-    layers = f"{model.encoder_layers} + {model.decoder_layers} layers"
     weights = {"guidance": loss.guidance, "contrastive": loss.contrastive, "penalty": loss.penalty}
     return {
         "Preset": record.preset,
-        "Model": f"width {model.width}, {'Up-Down LSTM' if model.family == 'lstm' else layers}",
+        "Model": f"width {model.width}, {run.family.summary(record.config)}",
         "Trace": f"trained at τ = {record.tau_ms / 1000:g} s" if model.trace else "not used",
         "Loss weights": ", ".join(f"{name} {w:g}" for name, w in weights.items() if w)
         or "words only",

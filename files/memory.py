@@ -19,6 +19,7 @@ CGROUP_FILES = {  # by controller: version 2 has none. The limit, the use, and t
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
 _RAN_OUT = ("out of memory", "allocate memory", "bad_alloc")
+_LESS = "Close other programs, or use a smaller model"
 
 
 def require_memory(needed_bytes: int, what: str) -> None:
@@ -32,7 +33,7 @@ def require_memory(needed_bytes: int, what: str) -> None:
 
 
 @contextmanager
-def explaining_memory(what: str) -> Iterator[None]:
+def explaining_memory(what: str, mend: str = _LESS) -> Iterator[None]:
     """For when it runs out all the same, on the CPU or a GPU. torch says so in a RuntimeError."""
     try:
         yield
@@ -40,9 +41,7 @@ def explaining_memory(what: str) -> Iterator[None]:
         said = str(error).lower()
         if not (isinstance(error, MemoryError) or any(sign in said for sign in _RAN_OUT)):
             raise
-        raise TracecapError(
-            f"{what} ran out of memory. Close other programs, or use a smaller model."
-        ) from None
+        raise TracecapError(f"{what} ran out of memory. {mend}.") from None
 
 
 def _allowances() -> Iterator[tuple[int, str, str]]:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tracecap.model.text.vocabulary import detokenize, is_content
 
@@ -14,12 +15,15 @@ Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, as shares of the upright picture's width and height."""
 
 
-def area(box: Box) -> float:
-    return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
+def area(boxes: ArrayLike) -> np.ndarray:
+    """(...,), of boxes (..., 4)."""
+    corners = np.asarray(boxes)
+    return (corners[..., 2:] - corners[..., :2]).clip(min=0).prod(-1)
 
 
-def shared_area(a: Box, b: Box) -> float:
-    return area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+def shared_area(a: ArrayLike, b: ArrayLike) -> np.ndarray:
+    """What boxes (..., 4) have in common. The two are broadcast against each other."""
+    return area(np.concatenate([np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]], -1))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ Chance = Annotated[float, Meta(ge=0, le=1)]
 
 @dataclass(frozen=True)
 class ModelConfig:
-    family: Literal["transformer", "lstm"] = "transformer"
+    family: str = "transformer"
     width: Count = 768
     encoder_layers: Count = 2
     decoder_layers: Count = 2
@@ -141,27 +141,8 @@ class Config:
         return changed
 
     def _consistent(self) -> Config:
-        lstm = self.model.family == "lstm"
-        if not lstm and self.model.width % math.lcm(2, self.model.heads):
-            raise TracecapError(
-                f"model.width ({self.model.width}) must be even and a multiple of model.heads "
-                f"({self.model.heads})."
-            )
         if self.decode.temperature and self.decode.beam > 1:
             raise TracecapError("Sampling (decode.temperature above 0) needs decode.beam=1.")
-        if self.train.scheduled_sampling and not lstm:
-            raise TracecapError("train.scheduled_sampling needs model.family=lstm.")
-        if self.train.compile and lstm:
-            raise TracecapError(
-                "train.compile would compile the LSTM anew for each length of text."
-            )
-        if self.model.trace and lstm:
-            raise TracecapError("The LSTM reads no trace. Set model.trace=false.")
-        if self.model.trace and self.data.by_image:
-            raise TracecapError(
-                "With data.by_image captions share a picture, but each has its own trace. "
-                "Set that or model.trace to false."
-            )
         if self.model.trace:
             return self
         return dataclasses.replace(  # these all work on the trace

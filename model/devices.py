@@ -73,16 +73,3 @@ def joined_compute(config: TrainConfig) -> Iterator[Compute]:
         yield Compute(compute.device, compute.dtype, dist.get_rank(), dist.get_world_size())
     finally:
         dist.destroy_process_group()
-
-
-@contextmanager
-def explaining_out_of_memory(config: TrainConfig) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not (isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)):
-            raise
-        raise TracecapError(
-            "Out of memory. Compute each batch in more parts, with "
-            f"--set train.accumulate={2 * config.accumulate}."
-        ) from None

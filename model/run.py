@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from tracecap.errors import TracecapError
 from tracecap.files.atomic import write_bytes, write_json
+from tracecap.files.digests import bytes_digest, digest_of
 from tracecap.files.documents import read_document
 from tracecap.files.relocation import relocated
 from tracecap.model.config import Config
-from tracecap.model.families import new_network
-from tracecap.model.network import Network
+from tracecap.model.families.family import Family
+from tracecap.model.families.registry import family_named
+from tracecap.model.networks.network import Network
 from tracecap.model.text.vocabulary import Vocabulary
 
 FORMAT = 1
 RECORD = "run.json"
 VOCABULARY = "vocabulary.json"
 LOG = "log.jsonl"
+CHECKPOINTS = ("last", "best", "likelihood")
 
 
 class FeatureIdentity(msgspec.Struct, frozen=True):
@@ -67,6 +73,8 @@ class Validation(msgspec.Struct, frozen=True):
 class Progress(msgspec.Struct, frozen=True):
     step: int = 0
     best: Validation | None = None
+    digest: str | None = None
+    """Of the tensors that it was saved with. The first release wrote none."""
 
 
 @dataclass(frozen=True)
@@ -91,12 +99,20 @@ class Run:
         """The store that it was trained on, or its copy if the whole project has moved."""
         return Path(relocated(self.record.store, self.record.home, self.folder))
 
+    @property
+    def family(self) -> Family:
+        try:
+            return family_named(self.record.config.model.family)
+        except TracecapError as error:
+            raise TracecapError(f"{self.folder} cannot be used. {error}") from None
+
     def write(self) -> None:
         write_json(self.folder / VOCABULARY, self.vocabulary.tokens)
         write_json(self.folder / RECORD, self.record)
 
     def new_model(self) -> Network:
-        return new_network(self.record.config, self.record.features.width, len(self.vocabulary))
+        record = self.record
+        return self.family.network(record.config, record.features.width, len(self.vocabulary))
 
     def trained_model(self, checkpoint: str | None = None) -> Network:
         model = self.new_model()
@@ -105,29 +121,39 @@ class Run:
 
     def saved_checkpoint(self, name: str | None = None) -> Path:
         """The file of "best", "last" or "likelihood". By default the best, if there is one."""
-        paths = [self._path(each) for each in ([name] if name else ["best", "last"])]
+        paths = [self.path(each) for each in ([name] if name else ["best", "last"])]
         for path in paths:
             if path.exists():
                 return path
         raise TracecapError(f"{paths[-1]} is missing: the run has not saved that checkpoint.")
 
     def save(self, name: str, model: Network, progress: Progress, rest: dict[str, Tensor]) -> None:
-        """One atomic file, so that weights, optimiser and step can never disagree."""
-        tensors = {f"model.{key}": value for key, value in model.state_dict().items()} | rest
-        metadata = {"progress": msgspec.json.encode(progress).decode()}
-        write_bytes(self._path(name), safetensors.torch.save(tensors, metadata))
+        """One atomic file, so that weights, optimiser, step and digest can never disagree."""
+        # Copies, since safetensors refuses weights that share memory, as tied ones do.
+        weights = {f"model.{k}": v.to("cpu", copy=True) for k, v in model.state_dict().items()}
+        tensors = {key: value.cpu().contiguous() for key, value in (weights | rest).items()}
+        # Under one key: safetensors writes several in no fixed order.
+        note = msgspec.json.encode(msgspec.structs.replace(progress, digest=_digest(tensors)))
+        write_bytes(self.path(name), safetensors.torch.save(tensors, {"progress": note.decode()}))
 
     def progress(self, checkpoint: str | None) -> Progress:
-        with _reading(self.saved_checkpoint(checkpoint)) as file:
-            return msgspec.json.decode(file.metadata()["progress"], type=Progress)
+        with _reading(self.saved_checkpoint(checkpoint)) as (_, progress):
+            return progress
 
     def last_progress(self) -> Progress:
-        return self.progress("last") if self._path("last").exists() else Progress()
+        return self.progress("last") if self.path("last").exists() else Progress()
+
+    def read(self, checkpoint: str | None) -> dict[str, Tensor]:
+        """A checkpoint's tensors, unless they are no longer those that were saved."""
+        with _reading(self.saved_checkpoint(checkpoint)) as (file, progress):
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+            if progress.digest and progress.digest != _digest(tensors):
+                raise SafetensorError("its contents do not match the digest saved with them")
+        return tensors
 
     def load(self, model: Network, checkpoint: str | None) -> dict[str, Tensor]:
         """Put a checkpoint's weights into `model`, and return its other tensors."""
-        with _reading(path := self.saved_checkpoint(checkpoint)) as file:
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        path, tensors = self.saved_checkpoint(checkpoint), self.read(checkpoint)
         weights = [key for key in tensors if key.startswith("model.")]
         try:
             model.load_state_dict({key.removeprefix("model."): tensors.pop(key) for key in weights})
@@ -135,12 +161,23 @@ class Run:
             raise TracecapError(f"{path} does not fit the run's config and vocabulary.") from None
         return tensors
 
-    def _path(self, checkpoint: str) -> Path:
+    def path(self, checkpoint: str) -> Path:
         return self.folder / f"{checkpoint}.safetensors"
 
 
-def _reading(path: Path) -> Any:
+def _digest(tensors: dict[str, Tensor]) -> str:
+    raw = {key: value.flatten().view(torch.uint8).numpy().data for key, value in tensors.items()}
+    return digest_of({key: bytes_digest(data) for key, data in raw.items()})  # type: ignore[arg-type]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[Any, Progress]]:
     try:
-        return safe_open(path, "pt")
-    except SafetensorError as error:
-        raise TracecapError(f"{path} is damaged: {error}.") from None
+        with safe_open(path, "pt") as file:
+            note = (file.metadata() or {}).get("progress", "")
+            yield file, msgspec.json.decode(note, type=Progress)
+    except (SafetensorError, msgspec.DecodeError) as error:
+        raise TracecapError(
+            f"{path} is damaged: {error}. Restore it from a copy, or remove it to use the run's "
+            "other checkpoints."
+        ) from None

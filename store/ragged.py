@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,10 @@ class Ragged:
     @classmethod
     def of(cls, rows: Sequence[np.ndarray]) -> Ragged:
         return cls.cut(np.concatenate(rows), [len(row) for row in rows])
+
+    @classmethod
+    def of_arrow(cls, column: pa.ListArray) -> Ragged:
+        return cls(column.values.to_numpy(), column.offsets.to_numpy())[:]
 
     @classmethod
     def cut(cls, values: np.ndarray, lengths: Sequence[int] | np.ndarray) -> Ragged:
@@ -38,8 +44,15 @@ class Ragged:
     def lengths(self) -> np.ndarray:
         return self.offsets[1:] - self.offsets[:-1]
 
+    @cached_property
+    def _bounds(self) -> list[int]:
+        return self.offsets.tolist()  # numpy's own integers are slow to slice by
+
+    def row(self, number: int) -> np.ndarray:
+        return self.values[self._bounds[number] : self._bounds[number + 1]]
+
     def rows(self) -> list[np.ndarray]:
-        return [self.values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+        return [self.values[start:stop] for start, stop in pairwise(self._bounds)]
 
     def holding(self, values: np.ndarray) -> Ragged:
         """Other values, in rows of the same lengths."""

@@ -1,4 +1,4 @@
-"""Samples padded into tensors. The shapes' letters are explained in layers.py."""
+"""A network's inputs and outputs. The shapes' letters are explained in networks/layers.py."""
 
 from __future__ import annotations
 
@@ -99,6 +99,15 @@ class Batch(NamedTuple):
             grown(self.weight, 0),
             torch.cat([self.advantage, advantage]),
         )
+
+
+class Outputs(NamedTuple):
+    """What a network makes of a batch, and the losses read."""
+
+    logits: Tensor  # (B, T, V); position i predicts token i
+    attention: Tensor | None = None  # (B, T, N + M), regions first
+    similarity: Tensor | None = None  # (B, S, S), trace segments against sentences
+    log_durations: Tensor | None = None  # (B, T), of each token, in windows
 
 
 def collate(

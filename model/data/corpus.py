@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import bytes_digest
-from tracecap.model.data.sample_shard import SampleShard, Timing
+from tracecap.model.data.sample_shard import SampleShard, spoken_times
 from tracecap.model.text.vocabulary import Vocabulary
 from tracecap.store.features import Location
 from tracecap.store.manifest import FeatureSet
@@ -32,7 +32,8 @@ class Corpus:
     image_ids: list[str]
     shards: list[list[Path]]
     """For each shard number, its sentences, its windows and, if wanted, its targets."""
-    timings: list[Timing]
+    timings: list[tuple[Path, int]]
+    """For each, the file that says when its words were spoken, and τ."""
     narratives: np.ndarray
     """A record each: image (into `locations`), annotator, shard, row, tokens and windows."""
 
@@ -64,17 +65,9 @@ class Corpus:
         locations = [Location(*values) for values in zip(*columns, strict=True)]
         shards = [list(paths) for paths in zip(*stages, strict=True)]
         image_ids = index["image_id"].to_pylist()
-        timings = [Timing(path, tau_ms) for path in store.paths("narratives")]
-        return cls(
-            store.root,
-            vocabulary,
-            features.width,
-            locations,
-            image_ids,
-            shards,
-            timings,
-            narratives,
-        )
+        timings = [(path, tau_ms) for path in store.paths("narratives")]
+        root, width = store.root, features.width
+        return cls(root, vocabulary, width, locations, image_ids, shards, timings, narratives)
 
     def __len__(self) -> int:
         return len(self.narratives)
@@ -96,9 +89,8 @@ class Corpus:
         return [(self.image_ids[image], annotator) for image, annotator in pairs]
 
     def read_shard(self, shard: int, *, timed: bool = False) -> SampleShard:
-        return SampleShard(
-            self.shards[shard], self.vocabulary, self.timings[shard] if timed else None
-        )
+        spoken = spoken_times(*self.timings[shard]) if timed else ()
+        return SampleShard(self.shards[shard], self.vocabulary, spoken)
 
     def texts(self) -> list[np.ndarray]:
         """Each narrative's token ids."""
@@ -106,6 +98,14 @@ class Corpus:
         return [
             read(shard)[row].tokens for shard, row in self.narratives[["shard", "row"]].tolist()
         ]
+
+
+def word_counts(store: Store) -> dict[str, int]:
+    """How often each word occurs in the training split."""
+    if store.manifest.sources and not store.manifest.find("vocabulary"):
+        store.catalog("train")  # explains a store without a training split
+    table = read_table(store.paths("vocabulary")[0])
+    return dict(zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True))
 
 
 def _join(catalog: pa.Table, image_ids: pa.ChunkedArray, windows: list[Path]) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 from torch.utils.data import Dataset
 
 from tracecap.model.config import Config
@@ -33,7 +33,10 @@ class Batches(Dataset[Prepared]):
     order: TrainingOrder | Sequence[np.ndarray]
     rank: int = 0
     ranks: int = 1
-    _shards: OrderedDict[int, SampleShard] = field(default_factory=OrderedDict, init=False)
+
+    def __post_init__(self) -> None:
+        held = len(self.corpus.shards) if self.by_image else POOL_SHARDS
+        self._shards = LRUCache[int, SampleShard](held)
 
     @property
     def training(self) -> bool:
@@ -87,8 +90,5 @@ class Batches(Dataset[Prepared]):
 
     def _sample(self, shard: int, row: int) -> Sample:
         if shard not in self._shards:
-            if len(self._shards) == POOL_SHARDS and not self.by_image:
-                self._shards.popitem(last=False)
             self._shards[shard] = self.corpus.read_shard(shard, timed=self.config.model.clock)
-        self._shards.move_to_end(shard)
         return self._shards[shard][row]

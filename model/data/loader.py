@@ -19,10 +19,10 @@ from tracecap.errors import TracecapError
 from tracecap.model.data.batch import Batch
 from tracecap.model.data.corpus import Corpus
 from tracecap.model.data.dataset import Batches, Prepared
-from tracecap.model.signals import STOP_SIGNALS
 from tracecap.store.features import read_features
 
 T = TypeVar("T")
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2)
 _SLOTS = 5  # buffers of features: one in use, and the rest being filled by a thread each
 _TEXTS_AHEAD = 24  # batches without their features: enough to ride out reading a new pool
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,31 +11,13 @@ import pyarrow.compute as pc
 
 from tracecap.model.data.samples import Sample
 from tracecap.model.text.vocabulary import UNKNOWN, Vocabulary
+from tracecap.store.ragged import Ragged
 from tracecap.store.tables import read_table
-
-
-class Timing(NamedTuple):
-    """Where to read when a shard's words were spoken."""
-
-    narratives: Path
-    tau_ms: int
-
-
-class _Ragged(NamedTuple):
-    values: np.ndarray
-    offsets: list[int]
-
-    @classmethod
-    def of(cls, column: pa.ListArray) -> _Ragged:
-        return cls(column.values.to_numpy(), column.offsets.to_numpy().tolist())
-
-    def row(self, number: int) -> np.ndarray:
-        return self.values[self.offsets[number] : self.offsets[number + 1]]
 
 
 class SampleShard:
     def __init__(
-        self, paths: Sequence[Path], vocabulary: Vocabulary, timing: Timing | None = None
+        self, paths: Sequence[Path], vocabulary: Vocabulary, spoken: Sequence[Ragged] = ()
     ) -> None:
         """`paths` are the shard's sentences, its windows and, if wanted, its targets."""
         tables = [read_table(path) for path in paths]
@@ -44,10 +25,11 @@ class SampleShard:
         words = columns["tokens"]
         ids = pc.index_in(words.values, pa.array(vocabulary.tokens)).fill_null(UNKNOWN)
         columns["tokens"] = pa.ListArray.from_arrays(words.offsets, ids)
-        self._lists = [_Ragged.of(columns[name]) for name in Sample._fields[:5]]
+        self._lists = [Ragged.of_arrow(columns[name]) for name in Sample._fields[:5]]
         self._scores, self._regions = columns.get("scores"), columns.get("regions")
-        self._targets = _Ragged.of(columns["token_target"]) if "token_target" in columns else None
-        self._spoken = _spoken(timing) if timing else None
+        targets = columns.get("token_target")
+        self._targets = None if targets is None else Ragged.of_arrow(targets)
+        self._spoken = spoken
 
     def __getitem__(self, row: int) -> Sample:
         tokens, utterances, sentences, windows, owners = (each.row(row) for each in self._lists)
@@ -74,9 +56,9 @@ def token_times(token_utterance: np.ndarray, starts: np.ndarray, ends: np.ndarra
     return np.column_stack([begun, np.diff(begun, append=ends[token_utterance[-1]]).clip(min=0)])
 
 
-def _spoken(timing: Timing) -> list[_Ragged]:
+def spoken_times(narratives: Path, tau_ms: int) -> list[Ragged]:
     """The utterances' starts and ends, in windows from the trace's first point."""
-    table = read_table(timing.narratives, "t", "starts", "ends")
-    points, *edges = (_Ragged.of(column.chunk(0)) for column in table.columns)
-    first = np.append(points.values, 0)[points.offsets[:-1]].repeat(np.diff(edges[0].offsets))
-    return [each._replace(values=(each.values - first) / timing.tau_ms) for each in edges]
+    table = read_table(narratives, "t", "starts", "ends")
+    points, *edges = (Ragged.of_arrow(column.chunk(0)) for column in table.columns)
+    first = np.append(points.values, 0)[points.offsets[:-1]]
+    return [each.holding((each.values - each.spread(first)) / tau_ms) for each in edges]

@@ -14,10 +14,11 @@ from tracecap.model.config import Config
 from tracecap.model.data.batch import Batch, collate
 from tracecap.model.data.samples import Sample
 from tracecap.model.decoding.search import search
-from tracecap.model.network import Network
 from tracecap.model.networks.clock import starts
-from tracecap.model.text.vocabulary import FULL_STOPS, Vocabulary
+from tracecap.model.networks.network import Network
+from tracecap.model.text.vocabulary import Vocabulary
 from tracecap.store.regions import Regions
+from tracecap.store.sentences import sentence_numbers
 
 
 @torch.inference_mode()
@@ -65,10 +66,8 @@ def _sample(tokens: list[int], windows: np.ndarray) -> Sample:
 
 def _caption(texts: list[str], boxes: np.ndarray, attention: np.ndarray) -> Caption:
     rounded = boxes.astype(float).round(4).tolist()
-    words = [
-        Word(text, sum(t in FULL_STOPS for t in texts[:i]), region, tuple(rounded[region]), None)
-        for i, (text, region) in enumerate(zip(texts, attention.argmax(1).tolist(), strict=True))
-    ]
+    each = zip(texts, sentence_numbers(texts), attention.argmax(1).tolist(), strict=True)
+    words = [Word(text, sentence, at, tuple(rounded[at]), None) for text, sentence, at in each]
     return Caption(words, boxes, attention / attention.sum(1, keepdims=True).clip(min=1e-30))
 
 

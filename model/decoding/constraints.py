@@ -10,21 +10,14 @@ import torch
 from torch import Tensor
 
 from tracecap.model.config import DecodeConfig
-from tracecap.model.text.vocabulary import (
-    END,
-    FULL_STOPS,
-    PAD,
-    START,
-    UNFINISHED,
-    UNKNOWN,
-    Vocabulary,
-)
+from tracecap.model.text.vocabulary import END, PAD, START, UNFINISHED, UNKNOWN, Vocabulary
+from tracecap.store.sentences import STOPS
 
 _PHRASE = 4  # tokens
 _NEVER = 1e9  # finite, so that such a token can still be chosen if nothing else is left
 
 
-class Kinds(NamedTuple):
+class TokenKinds(NamedTuple):
     """Each is (V,), true for the tokens of its kind."""
 
     content: Tensor
@@ -32,15 +25,13 @@ class Kinds(NamedTuple):
     full_stop: Tensor
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, device: torch.device) -> Kinds:
-        listed = (
-            [token in kind for token in vocabulary.tokens] for kind in (UNFINISHED, FULL_STOPS)
-        )
+    def of(cls, vocabulary: Vocabulary, device: torch.device) -> TokenKinds:
+        listed = ([token in kind for token in vocabulary.tokens] for kind in (UNFINISHED, STOPS))
         return cls(*torch.from_numpy(np.array([vocabulary.content, *listed])).to(device))
 
 
 def constrain(
-    log_probs: Tensor, history: Tensor, config: DecodeConfig, kinds: Kinds | None, last: bool
+    log_probs: Tensor, history: Tensor, config: DecodeConfig, kinds: TokenKinds | None, last: bool
 ) -> None:
     """Lower `log_probs` (B, K, V) in place, given `history` (B, K, t). One token always remains."""
     if config.phrase_penalty:
@@ -70,7 +61,7 @@ def _completing(history: Tensor, n: int) -> Tensor:
     return grams[..., -1].where(repeats, PAD)
 
 
-def _finish_sentences(log_probs: Tensor, history: Tensor, kinds: Kinds) -> None:
+def _finish_sentences(log_probs: Tensor, history: Tensor, kinds: TokenKinds) -> None:
     """A sentence may end once it has a content word, unless its last word calls for another."""
     stops = kinds.full_stop[history].cumsum(-1)
     has_content = (kinds.content[history] & (stops == stops[..., -1:])).any(-1)

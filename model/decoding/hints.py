@@ -9,11 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.model.caption import Box, area, shared_area
 from tracecap.model.decoding.tokens import Tokens
+from tracecap.model.text.claims import plain_words
+from tracecap.model.text.clauses import first_clause
 from tracecap.store.tokens import tokenize
 
 Detection = tuple[str, float, Box]
@@ -39,15 +42,16 @@ class Hint(NamedTuple):
     @classmethod
     def of(cls, box: Box, detections: Sequence[Detection]) -> Hint:
         best, weight, somebody, inside = None, 0.0, False, set()
-        for concept, confidence, found in detections:
-            shared = shared_area(box, found)
-            iou = shared / (area(box) + area(found) - shared)
+        boxes, own = np.reshape([found for *_, found in detections], (-1, 4)), float(area(box))
+        areas = zip(detections, area(boxes).tolist(), shared_area(box, boxes).tolist(), strict=True)
+        for (concept, confidence, _), found, shared in areas:
+            iou = shared / (own + found - shared)
             if iou > _SAME_THING and iou * confidence**2 > weight:
                 best, weight = concept, iou * confidence**2
-            if shared > area(found) / 2:
+            if shared > found / 2:
                 inside.add(concept)
             if concept == "person" and confidence > _SURE:
-                somebody |= shared > 0.3 * min(area(box), area(found))
+                somebody |= shared > 0.3 * min(own, found)
         nobody = best != "person" and (weight > _SURE or not somebody)
         return cls(best, weight, nobody, frozenset(inside))
 
@@ -68,6 +72,12 @@ class Hint(NamedTuple):
             ]
             bonus = _FOR_A_MENTION if tokens.linking[history].any() else _FOR_THE_SUBJECT
             scores[following] += bonus * self.weight**2
+
+
+def trimmed(text: str, hint: Hint | None, *, cut_off: bool) -> list[str]:
+    """The words of a model's answer that can be trusted. There is a hint if it is about a box."""
+    words = plain_words(text, cut_off=cut_off)
+    return words if hint is None else first_clause(words, hint.concept, hint.inside)
 
 
 def _begun(names: list[list[int]], history: list[int]) -> Iterator[tuple[list[int], int]]:

@@ -16,7 +16,7 @@ from tracecap.model.data.order import evaluation_batches
 from tracecap.model.decoding.search import search
 from tracecap.model.devices import Compute
 from tracecap.model.losses.criterion import Criterion
-from tracecap.model.network import Network
+from tracecap.model.networks.network import Network
 from tracecap.model.text.vocabulary import detokenize
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
@@ -47,18 +47,12 @@ def each_caption(
 ) -> Iterator[tuple[int, str]]:
     """Each narrative's place in the corpus, and the model's caption for its picture and trace."""
     generator = torch.Generator(compute.device).manual_seed(config.decode.seed)
+    longest, vocabulary = config.data.max_tokens, corpus.vocabulary
     for batch, members in each_batch(corpus, config, compute):
         with compute.autocast():
-            found = search(
-                model,
-                batch.scene,
-                config.decode,
-                config.data.max_tokens,
-                generator,
-                corpus.vocabulary,
-            )
+            found = search(model, batch.scene, config.decode, longest, generator, vocabulary)
         for member, tokens in zip(members, found, strict=True):
-            yield member, detokenize(corpus.vocabulary.words(tokens))
+            yield member, detokenize(vocabulary.words(tokens))
 
 
 def caption_groups(corpus: Corpus) -> list[list[int]]:

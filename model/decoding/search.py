@@ -10,8 +10,8 @@ from torch import Tensor
 
 from tracecap.model.config import DecodeConfig
 from tracecap.model.data.batch import Scene
-from tracecap.model.decoding.constraints import Kinds, constrain
-from tracecap.model.network import Decoding, Network
+from tracecap.model.decoding.constraints import TokenKinds, constrain
+from tracecap.model.networks.network import Decoding, Network
 from tracecap.model.text.vocabulary import END, PAD, START, Vocabulary
 
 Preference = Callable[[Tensor, Tensor, Tensor], None]
@@ -29,7 +29,7 @@ def search(
 ) -> list[list[int]]:
     """Each image's best caption. Settings that tell kinds of word apart need `vocabulary`."""
     decoding, device = model.start(scene, config.beam, max_tokens), scene.boxes.device
-    kinds = Kinds.of(vocabulary, device) if vocabulary else None
+    kinds = TokenKinds.of(vocabulary, device) if vocabulary else None
     return beam_search(decoding, len(scene.boxes), device, config, max_tokens, generator, kinds)
 
 
@@ -40,7 +40,7 @@ def beam_search(
     config: DecodeConfig,
     max_tokens: int,
     generator: torch.Generator | None = None,
-    kinds: Kinds | None = None,
+    kinds: TokenKinds | None = None,
     prefer: Preference | None = None,
 ) -> list[list[int]]:
     """Each image's best caption, without start and end tokens; `max_tokens` counts the end token.

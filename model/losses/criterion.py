@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -9,13 +10,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from tracecap.model.config import LossConfig
-from tracecap.model.data.batch import Batch
-from tracecap.model.losses.contrast import contrastive_loss
+from tracecap.model.data.batch import Batch, Outputs
 from tracecap.model.losses.guidance import guidance_loss
 from tracecap.model.losses.penalty import attention_penalty
-from tracecap.model.network import Outputs
-from tracecap.model.networks.clock import duration_loss
 from tracecap.model.text.vocabulary import PAD
+
+Losses = Callable[[Outputs, Batch, float], dict[str, Tensor]]
+"""Named losses, each (B,), given the mean number of tokens in a caption."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Criterion:
 
     weights: LossConfig
     mean_tokens: float
+    family_losses: Losses | None = None
     policy: bool = False
     """Whether batches may hold sampled captions."""
 
@@ -44,12 +46,8 @@ class Criterion:
                 outputs.attention, batch.scores, batch.guided, self.weights.sharpness
             )
             each["penalty"] = penalty / self.mean_tokens  # as generation is, so λ is the paper's
-        if self.weights.contrastive and outputs.similarity is not None:
-            each["contrastive"] = contrastive_loss(outputs.similarity, batch.paired)
-        if outputs.log_durations is not None:
-            each["duration"] = (
-                duration_loss(outputs.log_durations, batch.durations) / self.mean_tokens
-            )
+        if self.family_losses:
+            each |= self.family_losses(outputs, batch, self.mean_tokens)
         losses = {name: (loss * batch.weight).sum() for name, loss in each.items()}
         if self.policy:
             losses["policy"] = (each["generation"] * batch.advantage).sum()

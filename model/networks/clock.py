@@ -22,9 +22,7 @@ _PULL = 6.0  # logits
 _MARGIN = 0.01  # gives a still pointer an area
 
 
-class Dial(NamedTuple):
-    """A trace as the clock reads it."""
-
+class EncodedTrace(NamedTuple):
     states: Tensor  # (B, M, D), the encoded windows
     inside: Tensor  # (B, M, N), the share of each window that is in each region
     length: Tensor  # (B, 1), in windows
@@ -46,24 +44,26 @@ class Clock(nn.Module):
         """(B, T, D), for the places `now` (B or 1, T) on traces of `length` (B, 1) windows."""
         return self.left(waves(length - now, self.width))
 
-    def forward(self, now: Tensor, dial: Dial) -> tuple[Tensor, Tensor]:
+    def forward(self, now: Tensor, trace: EncodedTrace) -> tuple[Tensor, Tensor]:
         """What to add to the decoder's input at `now` (B, T), and to its cross-attention's logits.
 
         The first is (B, T, D), and zero without a trace. The second is (B, H, T, N + M): each head
         prefers the windows near `now` and the regions that hold them, from strongly in the first
         head to hardly in the last.
         """
-        windows = dial.states.shape[1]
+        windows = trace.states.shape[1]
         centres = torch.arange(windows, device=now.device) + 0.5
-        distance = (now.clamp(min=0.5).minimum(dial.length - 0.5)[..., None] - centres).abs()
-        here = (1 - distance).clamp(min=0).to(dial.states.dtype) @ dial.states
-        added = (self.here(here) + self.time_left(dial.length, now)) * (dial.length > 0)[..., None]
+        distance = (now.clamp(min=0.5).minimum(trace.length - 0.5)[..., None] - centres).abs()
+        here = (1 - distance).clamp(min=0).to(trace.states.dtype) @ trace.states
+        added = (self.here(here) + self.time_left(trace.length, now)) * (trace.length > 0)[
+            ..., None
+        ]
         slopes = torch.logspace(0, -5, self.heads, base=2, device=now.device)[:, None, None]
-        nearness = (-_FADE * distance).exp() * (centres < dial.length)[:, None]
-        pointed = (nearness / nearness.sum(-1, keepdim=True).clamp(min=1e-6)) @ dial.inside
+        nearness = (-_FADE * distance).exp() * (centres < trace.length)[:, None]
+        pointed = (nearness / nearness.sum(-1, keepdim=True).clamp(min=1e-6)) @ trace.inside
         pulls = torch.linspace(_PULL, 0, self.heads, device=now.device)[:, None, None]
         bias = torch.cat([pulls * pointed[:, None], -slopes * distance[:, None]], -1)
-        return added, bias.masked_fill(~dial.mask, -math.inf).to(added.dtype)
+        return added, bias.masked_fill(~trace.mask, -math.inf).to(added.dtype)
 
 
 def shares_inside(scene: Scene) -> Tensor:
@@ -85,13 +85,3 @@ def _area(outward: Tensor) -> Tensor:
 def starts(log_durations: Tensor) -> Tensor:
     """(B, T): when each token begins, which is when those before it have been spoken."""
     return pad(log_durations.detach().float().exp().cumsum(1)[:, :-1], (1, 0))
-
-
-def duration_loss(log_durations: Tensor, durations: Tensor) -> Tensor:
-    """(B,): the Poisson deviance, summed over the tokens whose duration (B, T) is not NaN.
-
-    Its minimum is at the mean, which is what adds up, and a long pause does not swamp it.
-    """
-    true = durations.nan_to_num()
-    deviance = log_durations.exp() - true - true * log_durations + torch.xlogy(true, true)
-    return (deviance * durations.isfinite()).sum(1)

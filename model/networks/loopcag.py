@@ -10,11 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from tracecap.model.config import Config
-from tracecap.model.data.batch import Batch, Scene
+from tracecap.model.data.batch import Batch, Outputs, Scene
 from tracecap.model.losses.contrast import SentenceContrast
 from tracecap.model.losses.guidance import AttentionMix
-from tracecap.model.network import Network, Outputs
-from tracecap.model.networks.clock import Clock, Dial, shares_inside, starts
+from tracecap.model.networks.clock import Clock, EncodedTrace, shares_inside, starts
 from tracecap.model.networks.layers import (
     CrossAttention,
     DecoderBlock,
@@ -23,6 +22,7 @@ from tracecap.model.networks.layers import (
     projection,
     sinusoids,
 )
+from tracecap.model.networks.network import Network
 
 
 class LoopCAG(Network):
@@ -44,17 +44,17 @@ class LoopCAG(Network):
         self.contrast = SentenceContrast(model.width) if config.loss.contrastive > 0 else None
         self.clock = Clock(model.width, model.heads, vocabulary_size) if model.clock else None
 
-    def forward(self, batch: Batch, *, attention: bool = False, own_words: float = 0) -> Outputs:
-        memories, dial = self.encode(batch.scene)
+    def forward(self, batch: Batch, *, attention: bool = False, sampling: float = 0) -> Outputs:
+        memories, trace = self.encode(batch.scene)
         memories = [Memory(*map(batch.for_each_caption, memory)) for memory in memories]
-        dial, inputs = Dial(*map(batch.for_each_caption, dial)), batch.inputs()
+        trace, inputs = EncodedTrace(*map(batch.for_each_caption, trace)), batch.inputs()
         x = self.embed_tokens(inputs) + sinusoids(inputs.shape[1], self.width, inputs.device)
         log_durations = None
         if self.clock:
             now = starts(log_durations := self.clock.log_durations(batch.tokens))
             if self.training:  # a reference's timing is never seen at test time
                 now = batch.starts.where(batch.starts.isfinite(), now)
-            x, memories = self.at(now, x, memories, dial)
+            x, memories = self.with_clock(now, x, memories, trace)
         x, weights = self.dropout(x), []
         for block, memory in zip(self.decoder, memories, strict=True):
             x, queries = block(x, memory)
@@ -64,11 +64,11 @@ class LoopCAG(Network):
         return Outputs(
             logits=self.head(x),
             attention=self.mix(weights) if weights else None,
-            similarity=self.contrast(dial.states, x, batch) if self.contrast else None,
+            similarity=self.contrast(trace.states, x, batch) if self.contrast else None,
             log_durations=log_durations,
         )
 
-    def encode(self, scene: Scene) -> tuple[list[Memory], Dial]:
+    def encode(self, scene: Scene) -> tuple[list[Memory], EncodedTrace]:
         """Each decoder layer's view of the regions and windows, and the windows' own states."""
         area = (scene.boxes[..., 2:] - scene.boxes[..., :2]).prod(-1, keepdim=True)
         x = self.embed_boxes(torch.cat([scene.boxes, area], -1))
@@ -87,14 +87,14 @@ class LoopCAG(Network):
             x = block(x, mask)
         x = self.encoder_norm(x)
         memories = [block.cross.remember(x, mask) for block in self.decoder]  # type: ignore[union-attr, operator]
-        return memories, Dial(x[:, scene.boxes.shape[1] :], inside, length, mask)
+        return memories, EncodedTrace(x[:, scene.boxes.shape[1] :], inside, length, mask)
 
-    def at(
-        self, now: Tensor, x: Tensor, memories: list[Memory], dial: Dial
+    def with_clock(
+        self, now: Tensor, x: Tensor, memories: list[Memory], trace: EncodedTrace
     ) -> tuple[Tensor, list[Memory]]:
         """The decoder's input and memories, once the clock has said where on the trace it is."""
         assert self.clock is not None
-        added, bias = self.clock(now, dial)
+        added, bias = self.clock(now, trace)
         return x + added, [memory._replace(mask=bias) for memory in memories]
 
     def start(self, scene: Scene, beams: int, max_tokens: int) -> Decoding:
@@ -106,7 +106,7 @@ class Decoding:
 
     def __init__(self, model: LoopCAG, scene: Scene, beams: int, max_tokens: int) -> None:
         self.model, self.length = model, 0
-        memories, self.dial = model.encode(scene)
+        memories, self.trace = model.encode(scene)
         self.memories = [Memory(*(t.contiguous() for t in memory)) for memory in memories]
         keys = self.memories[0].keys
         self.now = torch.zeros(len(keys), device=keys.device)
@@ -121,7 +121,7 @@ class Decoding:
         if self.model.clock:
             if self.length:  # the start token takes no time
                 self.now = self.now + self.model.clock.log_durations(tokens.flatten()).exp()
-            x, memories = self.model.at(self.now.view_as(tokens), x, memories, self.dial)
+            x, memories = self.model.with_clock(self.now.view_as(tokens), x, memories, self.trace)
         self.length, self.rows = self.length + 1, tokens.numel()
         cache = self._view(self.cache, self.rows)
         for layer, (block, memory) in enumerate(zip(self.model.decoder, memories, strict=True)):
@@ -131,7 +131,7 @@ class Decoding:
     def keep(self, images: Tensor | None, rows: Tensor) -> None:
         if images is not None:
             self.memories = [Memory(*(t[images] for t in memory)) for memory in self.memories]
-            self.dial = Dial(*(t[images] for t in self.dial))
+            self.trace = EncodedTrace(*(t[images] for t in self.trace))
         self.now = self.now[rows]
         kept = self._view(self.spare, len(rows))
         torch.index_select(self._view(self.cache, self.rows), 1, rows, out=kept)

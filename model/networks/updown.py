@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from tracecap.model.config import ModelConfig
-from tracecap.model.data.batch import Batch, Scene
-from tracecap.model.network import Network, Outputs
+from tracecap.model.data.batch import Batch, Outputs, Scene
 from tracecap.model.networks.layers import projection
+from tracecap.model.networks.network import Network
 
 
-class View(NamedTuple):
+class EncodedImage(NamedTuple):
     """A picture as the decoder sees it. None of it changes from word to word."""
 
     regions: Tensor  # (B, N, D), V
@@ -49,13 +49,13 @@ class UpDown(Network):
         self.language_lstm = nn.LSTMCell(2 * width, width)
         self.head = nn.Linear(width, vocabulary_size)
 
-    def forward(self, batch: Batch, *, attention: bool = False, own_words: float = 0) -> Outputs:
-        view = View(*map(batch.for_each_caption, self.look(batch.scene)))
-        state, states, weights = self.blank(view), [], []
+    def forward(self, batch: Batch, *, attention: bool = False, sampling: float = 0) -> Outputs:
+        image = EncodedImage(*map(batch.for_each_caption, self.encode(batch.scene)))
+        state, states, weights = self.initial_state(image), [], []
         for position, token in enumerate(batch.inputs().unbind(1)):
-            if own_words and position:
-                token = self._swapped(token, state, own_words)
-            state, alpha = self.advance(token[:, None], state, view)
+            if sampling and position:
+                token = self._scheduled_sample(token, state, sampling)
+            state, alpha = self.advance(token[:, None], state, image)
             states.append(state.language)
             weights.append(alpha)
         return Outputs(self.head(self.dropout(torch.stack(states, 1))), torch.cat(weights, 1))
@@ -64,33 +64,33 @@ class UpDown(Network):
         return Decoding(self, scene)
 
     @torch.no_grad()
-    def expect(self, counts: Tensor) -> None:
-        """Begin by guessing words by their counts (V,). Left to learn that, the LSTMs saturate."""
-        self.head.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
+    def initialise(self, token_counts: Tensor) -> None:
+        """Begin by guessing words by their counts. Left to learn that, the LSTMs saturate."""
+        self.head.bias.copy_(((token_counts + 1) / (token_counts + 1).sum()).log())
 
-    def look(self, scene: Scene) -> View:
+    def encode(self, scene: Scene) -> EncodedImage:
         regions = self.dropout(self.embed_features(scene.usable_features()).relu())
         shares = scene.region_mask / scene.region_mask.sum(1, keepdim=True)
         mean = (regions * shares[..., None]).sum(1)
-        return View(regions, self.key(regions), mean, scene.region_mask)
+        return EncodedImage(regions, self.key(regions), mean, scene.region_mask)
 
-    def blank(self, view: View) -> State:
-        return State(*[torch.zeros_like(view.mean)] * 4)
+    def initial_state(self, image: EncodedImage) -> State:
+        return State(*[torch.zeros_like(image.mean)] * 4)
 
-    def advance(self, tokens: Tensor, state: State, view: View) -> tuple[State, Tensor]:
+    def advance(self, tokens: Tensor, state: State, image: EncodedImage) -> tuple[State, Tensor]:
         """Read `tokens` (B, K). Returns the new state, and eq. 4's attention (B, K, N)."""
-        mean = view.mean[:, None].expand(-1, tokens.shape[1], -1).flatten(0, 1)
+        mean = image.mean[:, None].expand(-1, tokens.shape[1], -1).flatten(0, 1)
         word = self.dropout(self.embed_tokens(tokens.flatten()))
         first = self.attention_lstm(torch.cat([state.language, mean, word], 1), state[:2])
         query = self.query(first[0]).unflatten(0, tokens.shape)
-        logits = self.score((view.keys[:, None] + query[:, :, None]).tanh())[..., 0]
-        alpha = logits.float().masked_fill(~view.mask[:, None], -math.inf).softmax(-1)
-        attended = (alpha @ view.regions).flatten(0, 1)
+        logits = self.score((image.keys[:, None] + query[:, :, None]).tanh())[..., 0]
+        alpha = logits.float().masked_fill(~image.mask[:, None], -math.inf).softmax(-1)
+        attended = (alpha @ image.regions).flatten(0, 1)
         second = self.language_lstm(torch.cat([attended, first[0]], 1), state[2:])
         return State(*first, *second), alpha
 
     @torch.no_grad()
-    def _swapped(self, tokens: Tensor, state: State, share: float) -> Tensor:
+    def _scheduled_sample(self, tokens: Tensor, state: State, share: float) -> Tensor:
         """Scheduled sampling (Bengio et al. 2015): some inputs are the model's own last word."""
         # Not `self.head`: autocast would cache its weights without a gradient, for `forward`.
         logits = linear(state.language, self.head.weight.detach(), self.head.bias.detach())
@@ -100,14 +100,14 @@ class UpDown(Network):
 
 class Decoding:
     def __init__(self, model: UpDown, scene: Scene) -> None:
-        self.model, self.view = model, model.look(scene)
-        self.state = model.blank(self.view)
+        self.model, self.image = model, model.encode(scene)
+        self.state = model.initial_state(self.image)
 
     def step(self, tokens: Tensor) -> Tensor:
-        self.state, _ = self.model.advance(tokens, self.state, self.view)
+        self.state, _ = self.model.advance(tokens, self.state, self.image)
         return self.model.head(self.state.language).unflatten(0, tokens.shape)
 
     def keep(self, images: Tensor | None, rows: Tensor) -> None:
         if images is not None:
-            self.view = View(*(each[images] for each in self.view))
+            self.image = EncodedImage(*(each[images] for each in self.image))
         self.state = State(*(each[rows] for each in self.state))

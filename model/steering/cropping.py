@@ -15,10 +15,9 @@ from transformers import AutoImageProcessor, AutoModelForImageTextToText, Proces
 from tracecap.errors import TracecapError
 from tracecap.files.quiet import quiet_transformers
 from tracecap.model.config import DecodeConfig
+from tracecap.model.decoding.hints import Hint, trimmed
 from tracecap.model.devices import Compute
 from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
-from tracecap.model.text.claims import plain_words
-from tracecap.model.text.clauses import first_clause
 
 _LONGEST = 24  # tokens
 _LEAST_SIDE = 32  # pixels; some processors refuse less
@@ -71,8 +70,8 @@ class Cropping:
             _crop(question), max_new_tokens=_LONGEST, num_beams=config.beam, **search
         )
         text = self._processor.decode(tokens, skip_special_tokens=True)
-        words = plain_words(text, cut_off=len(tokens) >= _LONGEST and "." not in text)
-        return words if question.box is None else first_clause(words)
+        hint = None if question.box is None else Hint()
+        return trimmed(text, hint, cut_off=len(tokens) >= _LONGEST and "." not in text)
 
     def _choose_prompt(self) -> tuple[str | None, bool]:
         """The text that goes with a picture, and whether its last token begins the answer."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracecap.model.caption import area, shared_area
 from tracecap.model.steering.gestures.gesture import Kind
 
 MAX_STRETCHES = 24
@@ -48,7 +49,7 @@ def group(marks: Marks) -> tuple[np.ndarray, np.ndarray]:
     groups = np.arange(len(boxes))
     if narration:
         # A loop that stands clear of the loose strokes is still a thing of its own.
-        touched = _shared(boxes, marks.boxes[marks.on_line]).any(axis=1)
+        touched = shared_area(boxes[:, None], marks.boxes[marks.on_line]).any(axis=1)
         loose = np.flatnonzero((kinds != Kind.LOOP) | touched)
         allowed = 2 + (marks.strokes.max() + 1) // STROKES_A_THING
         allowed -= max(len(boxes) - len(loose) - 1, 0)
@@ -81,9 +82,9 @@ def _hosts(marks: Marks) -> np.ndarray:
 
     A loop, scribble or tap that is a whole stroke is meant, and never a fragment.
     """
-    areas, hosts = _area(marks.boxes), np.arange(len(marks.boxes))
+    areas, hosts = area(marks.boxes), np.arange(len(marks.boxes))
     alone = (np.bincount(marks.strokes)[marks.strokes] == 1) & ~marks.on_line
-    shared = _shared(marks.boxes, marks.boxes) / np.minimum(areas[:, None], areas)
+    shared = shared_area(marks.boxes[:, None], marks.boxes) / np.minimum(areas[:, None], areas)
     scribble = marks.kinds == Kind.SCRIBBLE
     inside = np.where(scribble[:, None], (shared > 0.5) & (areas[:, None] < areas), shared > 0.2)
     inside &= scribble & ((marks.segments[:, None] == marks.segments) | ~alone)
@@ -96,8 +97,8 @@ def _hosts(marks: Marks) -> np.ndarray:
 def _first_visits(marks: Marks, hosts: np.ndarray) -> np.ndarray:
     """(G,): the first mark on the same thing. No later mark changes it."""
     boxes, firsts = marks.boxes, hosts.copy()
-    shared, middles = _shared(boxes, boxes), (boxes[:, :2] + boxes[:, 2:]) / 2
-    iou = shared / (_area(boxes)[:, None] + _area(boxes) - shared)
+    shared, middles = shared_area(boxes[:, None], boxes), (boxes[:, :2] + boxes[:, 2:]) / 2
+    iou = shared / (area(boxes)[:, None] + area(boxes) - shared)
     apart = np.linalg.norm(middles[:, None] - middles, axis=2)
     point, on_line = marks.kinds == Kind.POINT, marks.on_line
     vague = point | (marks.kinds == Kind.LINE)
@@ -113,7 +114,8 @@ def _first_visits(marks: Marks, hosts: np.ndarray) -> np.ndarray:
 
 
 def _is_narration(marks: Marks) -> bool:
-    touch = (_shared(marks.boxes, marks.boxes) > 0) & (marks.strokes[:, None] != marks.strokes)
+    touch = shared_area(marks.boxes[:, None], marks.boxes) > 0
+    touch &= marks.strokes[:, None] != marks.strokes
     crowded, on_line = touch.any(axis=1), marks.on_line
     loose = crowded & (marks.kinds != Kind.LOOP)
     lines, strokes = (len(np.unique(marks.strokes[each])) for each in (crowded & on_line, loose))
@@ -123,13 +125,3 @@ def _is_narration(marks: Marks) -> bool:
 def _around(boxes: np.ndarray, groups: np.ndarray) -> np.ndarray:
     members = [boxes[groups == each] for each in range(groups.max() + 1)]
     return np.array([[*each[:, :2].min(axis=0), *each[:, 2:].max(axis=0)] for each in members])
-
-
-def _shared(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(A, B): the area that each pair of boxes has in common."""
-    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
-    return sides.clip(min=0).prod(axis=2)
-
-
-def _area(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracecap.model.caption import Caption, Stretch, Word, shared_area
 from tracecap.model.steering.describer import WHOLE
-from tracecap.model.text.description import sentence
+from tracecap.model.steering.description import sentence
 
 
 class Route(NamedTuple):
@@ -50,7 +50,7 @@ def _repeats(route: Route, said: Sequence[list[str]], index: int, earlier: int) 
     a, b = route.stretches[index], route.stretches[earlier]
     if a is None or b is None or route.owners is None:
         return False
-    return said[index] == said[earlier] and shared_area(a.box, b.box) > 0
+    return said[index] == said[earlier] and bool(shared_area(a.box, b.box))
 
 
 def _windows(route: Route, stretch: Stretch | None, count: int) -> Sequence[int | None]:

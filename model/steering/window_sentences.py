@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-if TYPE_CHECKING:
-    from tracecap.model.caption import Caption
+from tracecap.model.caption import Caption
 
 
 def stretches(caption: Caption, windows: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from torch import Tensor
 from tracecap.model.caption import Box
 from tracecap.model.config import DecodeConfig
 from tracecap.model.decoding.continuation import Continuation, Prefilled
-from tracecap.model.decoding.hints import Detection, Hint
+from tracecap.model.decoding.hints import Detection, Hint, trimmed
 from tracecap.model.decoding.preferences import Preferences
 from tracecap.model.decoding.search import beam_search
 from tracecap.model.decoding.tokens import Tokens
@@ -25,8 +25,6 @@ from tracecap.model.networks.linear import fastest_linear
 from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder
 from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
 from tracecap.model.steering.zoom import resample, zoom
-from tracecap.model.text.claims import plain_words
-from tracecap.model.text.clauses import first_clause
 
 Detect = Callable[[Image.Image], list[Detection]]
 
@@ -103,11 +101,7 @@ class Zooming:
             views.append(zoom(self._encoder, halfway, patches, box, self._zoomed_side))
             found = self._detections(photograph)
             hints.append(Hint() if found is None else Hint.of(box, found))
-        said = self._sentences([photograph for photograph, _ in parts], views, hints)
-        return [
-            first_clause(words, hint.concept, hint.inside)
-            for words, hint in zip(said, hints, strict=True)
-        ]
+        return self._sentences([photograph for photograph, _ in parts], views, hints)
 
     def _sentences(
         self, photographs: list[Encoded], views: list[Tensor], hints: list[Hint] | None
@@ -122,9 +116,10 @@ class Zooming:
         monochrome = torch.tensor([each.monochrome for each in photographs], device=device)
         prefer = Preferences(self._tokens, decoding, monochrome, hints)
         found = beam_search(decoding, len(views), device, config, longest, prefer=prefer)
+        each: Sequence[Hint | None] = hints or [None] * len(found)
         return [
-            plain_words(OPENING + self._tokens.text(tokens), cut_off=len(tokens) == longest - 1)
-            for tokens in found
+            trimmed(OPENING + self._tokens.text(tokens), hint, cut_off=len(tokens) == longest - 1)
+            for tokens, hint in zip(found, each, strict=True)
         ]
 
     def _prefill(self, views: list[Tensor], of_box: bool) -> Prefilled:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import regex
+
+from tracecap.store.sentences import STOPS, sentence_ends
 
 PAD, START, END, UNKNOWN = range(4)
 SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>")
@@ -34,13 +36,13 @@ UNFINISHED = frozenset(
     have having there's it's i we they he she see , ; : - & ( 、
     """.split()  # noqa: SIM905
 )
-FULL_STOPS = frozenset(".!?。")
+FULL_STOPS = STOPS
 
 _NO_SPACE = regex.compile(
     r" (?=[.,;:!?%)\]。、])|(?<=[(\[。、]) "
     r"|(?<=[\p{Han}\p{Hiragana}\p{Katakana}]) (?=[\p{Han}\p{Hiragana}\p{Katakana}])"
 )
-_CAPITAL = regex.compile(r"(?<=^|[.!?] )\p{Ll}|\bi\b(?!-)")
+_I = regex.compile(r"\bi\b(?!-)")
 
 
 def is_content(token: str) -> bool:
@@ -54,8 +56,8 @@ class Vocabulary:
         self.content = np.array([is_content(token) for token in tokens])
 
     @classmethod
-    def from_counts(cls, counts: Iterable[tuple[str, int]], min_count: int) -> Vocabulary:
-        return cls([*SPECIAL, *(token for token, count in counts if count >= min_count)])
+    def from_counts(cls, counts: Mapping[str, int], min_count: int) -> Vocabulary:
+        return cls([*SPECIAL, *(token for token, count in counts.items() if count >= min_count)])
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -64,6 +66,14 @@ class Vocabulary:
         return [self.tokens[number] for number in ids if number not in (PAD, START, END)]
 
 
+def spellings(tokens: Sequence[str]) -> list[str]:
+    """Each token as it stands in text: a sentence's first with a capital, most after a space."""
+    firsts, spelt = {0, *sentence_ends(tokens)}, []
+    for at, token in enumerate(tokens):
+        space = "" if at == 0 or _NO_SPACE.search(f"{tokens[at - 1]} {token}") else " "
+        spelt.append(space + _I.sub("I", token[:1].upper() + token[1:] if at in firsts else token))
+    return spelt
+
+
 def detokenize(words: Iterable[str]) -> str:
-    """Text, with punctuation closed up and sentences capitalised."""
-    return _CAPITAL.sub(lambda match: match[0].upper(), _NO_SPACE.sub("", " ".join(words)))
+    return "".join(spellings(list(words)))

@@ -8,7 +8,7 @@ import torch
 
 from tracecap.errors import TracecapError
 from tracecap.model.config import Config
-from tracecap.model.network import Network
+from tracecap.model.networks.network import Network
 from tracecap.model.run import Run
 
 # For a small collection, whatever the parent was trained on.
@@ -24,15 +24,7 @@ _SLOWER = 4
 _MACHINE = [
     f"train.{key}" for key in ("device", "precision", "compile", "workers", "features_on_device")
 ]
-_SHAPE = (
-    "family",
-    "width",
-    "embedding",
-    "heads",
-    "feed_forward",
-    "encoder_layers",
-    "decoder_layers",
-)
+_SWITCHES = ("dropout", "trace", "clock")  # the other model settings shape the weights
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +41,8 @@ def check_inheritable(parent: Run, child: Run) -> None:
     if parent.folder.resolve() == child.folder.resolve():
         raise TracecapError(f"--init-from and --run are both {child.folder}. Name a new --run.")
     old, new = parent.record, child.record
-    for name in _SHAPE:
-        if (before := getattr(old.config.model, name)) != (now := getattr(new.config.model, name)):
+    for name, before in vars(old.config.model).items():
+        if name not in _SWITCHES and before != (now := getattr(new.config.model, name)):
             raise TracecapError(
                 f"{parent.folder} has model.{name}={before}, and its weights do not fit {now}. "
                 "Leave out --preset and that setting, or --init-from."
@@ -78,7 +70,7 @@ def inherit(model: Network, parent: Run) -> None:
     part that the parent lacks."""
     trained, own = parent.trained_model().state_dict(), model.state_dict()
     for name in trained.keys() & own.keys():
-        own[name][: len(trained[name])] = trained[name]
+        own[name][tuple(map(slice, trained[name].shape))] = trained[name]
     # A new word starts as unlikely as the parent's rarest, and not at a trained model's zero.
     own["head.bias"][len(parent.vocabulary) :] = trained["head.bias"].min()
     own["head.weight"][len(parent.vocabulary) :] += trained["head.weight"].mean(0)

@@ -62,7 +62,7 @@ class Meter:
 def read_log(folder: Path) -> list[dict[str, Any]]:
     entries = []
     with suppress(FileNotFoundError):
-        for line in (folder / LOG).read_text().splitlines():
+        for line in (folder / LOG).read_bytes().splitlines():
             with suppress(ValueError):  # a line that a kill cut short
                 entries.append(json.loads(line))
     return entries
@@ -74,10 +74,8 @@ class Journal(ExitStack):
     def __init__(self, folder: Path, step: int, steps: int) -> None:
         super().__init__()
         kept = (json.dumps(entry) + "\n" for entry in read_log(folder) if entry["step"] <= step)
-        self._log, self._board = (
-            folder / LOG,
-            folder / f"tensorboard/events.out.tfevents.{time.time_ns()}",
-        )
+        self._log = folder / LOG
+        self._board = folder / f"tensorboard/events.out.tfevents.{time.time_ns()}"
         write_bytes(self._log, "".join(kept).encode())
         self._board.parent.mkdir(exist_ok=True)
         restart = Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))

@@ -14,9 +14,9 @@ from torch.nn.parallel import DistributedDataParallel
 from tracecap.model.data.batch import Batch
 from tracecap.model.devices import Compute
 from tracecap.model.losses.criterion import Criterion
-from tracecap.model.network import Network
+from tracecap.model.networks.network import Network
 from tracecap.model.training.schedule import Schedule
-from tracecap.model.training.self_critical import Critic
+from tracecap.model.training.self_critical import SelfCriticalSampler
 
 
 class Objective(nn.Module):
@@ -26,8 +26,8 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.criterion = model, criterion
 
-    def forward(self, batch: Batch, own_words: float) -> dict[str, Tensor]:
-        return self.criterion(self.model(batch, own_words=own_words), batch)
+    def forward(self, batch: Batch, sampling: float) -> dict[str, Tensor]:
+        return self.criterion(self.model(batch, sampling=sampling), batch)
 
 
 class Learner:
@@ -37,9 +37,9 @@ class Learner:
         criterion: Criterion,
         schedule: Schedule,
         compute: Compute,
-        critic: Critic | None = None,
+        sampler: SelfCriticalSampler | None = None,
     ) -> None:
-        self.model, self.criterion, self.critic, self.compute = model, criterion, critic, compute
+        self.model, self.criterion, self.sampler, self.compute = model, criterion, sampler, compute
         self.schedule, self.config = schedule, (config := schedule.config)
         self.objective: nn.Module = Objective(model.to(compute.device), criterion)
         if compute.ranks > 1:
@@ -49,7 +49,7 @@ class Learner:
         self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self.parameters.values() if p.ndim > 1]},
-            {"params": [p for p in self.parameters.values() if p.ndim == 1], "weight_decay": 0.0},
+            {"params": [p for p in self.parameters.values() if p.ndim <= 1], "weight_decay": 0.0},
         ]
         self.optimizer = torch.optim.AdamW(
             groups, betas=(config.beta1, config.beta2), weight_decay=config.weight_decay, fused=True
@@ -61,10 +61,10 @@ class Learner:
         """Learn from a batch, and return this rank's share of each loss."""
         self._seed_dropout(number)
         earned = {}
-        if self.critic and number >= self.schedule.likelihood_steps:
+        if self.sampler and number >= self.schedule.likelihood_steps:
             with self.compute.autocast():
-                batch, earned["reward"] = self.critic.with_samples(self.model, batch, members)
-        losses = self.backward(batch, self.schedule.own_words(number)) | earned
+                batch, earned["reward"] = self.sampler.with_samples(self.model, batch, members)
+        losses = self.backward(batch, self.schedule.sampling_rate(number)) | earned
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.parameters.values(), self.config.clip, foreach=True)
         for group in self.optimizer.param_groups:
@@ -74,14 +74,14 @@ class Learner:
         self.optimizer.zero_grad()
         return losses
 
-    def backward(self, batch: Batch, own_words: float = 0) -> dict[str, Tensor]:
+    def backward(self, batch: Batch, sampling: float = 0) -> dict[str, Tensor]:
         """Add the gradients of the whole batch, over `accumulate` parts and all ranks."""
         parts, summed = self.config.accumulate, dict[str, Tensor]()
         for part in range(parts):
             last = part == parts - 1 or self.compute.ranks == 1
             with nullcontext() if last else self.objective.no_sync():  # type: ignore[operator]
                 with self.compute.autocast():
-                    losses = self.objective(batch.part(part, parts), own_words)
+                    losses = self.objective(batch.part(part, parts), sampling)
                 # DDP averages over ranks, but each rank's loss is already only its share.
                 self.scaler.scale(losses["total"] * self.compute.ranks).backward()
             summed = {name: loss.detach() + summed.get(name, 0) for name, loss in losses.items()}

@@ -12,17 +12,18 @@ import torch
 from tracecap.errors import TracecapError
 from tracecap.files.digests import file_digest
 from tracecap.model.config import Config
-from tracecap.model.data.corpus import Corpus
-from tracecap.model.families import new_network
-from tracecap.model.presets import DEFAULT, preset
-from tracecap.model.run import LOG, RECORD, Record, Run
+from tracecap.model.data.corpus import Corpus, word_counts
+from tracecap.model.families.registry import DEFAULT_PRESET, checked, family_named, preset
+from tracecap.model.run import CHECKPOINTS, LOG, RECORD, Record, Run
 from tracecap.model.text.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary
 from tracecap.model.training.compatibility import check_resumable, identify
 from tracecap.model.training.fine_tuning import check_inheritable, fine_tuning_config
 from tracecap.model.training.request import TrainRequest
 from tracecap.store.reader import Store
-from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
+
+STARTING = ".starting"
+"""In a run's folder until its first `last` checkpoint, which a kill may part from the others."""
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class Job:
 
     def token_counts(self) -> np.ndarray:
         """How often each token of the run's vocabulary occurs in the training split."""
-        seen = _counts(self.store)
+        seen = word_counts(self.store)
         counts = np.array([seen.pop(token, 0) for token in self.run.vocabulary.tokens])
         counts[END], counts[UNKNOWN] = len(self.training), sum(seen.values())
         return counts
@@ -52,8 +53,8 @@ def configure(request: TrainRequest) -> tuple[str, Config]:
         parent = Run.open(init_from).record
         name, config = parent.preset, fine_tuning_config(parent.config)
     else:
-        config = preset(name := name or DEFAULT)
-    return name, config.changed(request.changes)
+        config = preset(name := name or DEFAULT_PRESET)
+    return name, checked(config.changed(request.changes))
 
 
 def prepare(request: TrainRequest) -> Job:
@@ -62,6 +63,7 @@ def prepare(request: TrainRequest) -> Job:
     store, saved = Store(request.store), saved_run(request.run)
     orphan = _orphan(saved, request.init_from)
     parent = Run.open(request.init_from) if request.init_from and not orphan else None
+    _check_whole(saved, parent)
     vocabulary = _vocabulary(store, config, orphan or parent)
     tau_ms, name = _usual(store, saved, parent)
     tau_ms = tau_ms if request.tau is None else milliseconds(request.tau)
@@ -105,7 +107,7 @@ def saved_run(folder: Path) -> Run | None:
 def checkpoint_bytes(config: Config) -> int:
     """Roughly what a run takes on disk: weights and two moments, and the best weights."""
     with torch.device("meta"):
-        model = new_network(config, feature_width=2048, vocabulary_size=10_000)
+        model = family_named(config.model.family).network(config, 2048, 10_000)
     return 4 * 4 * sum(parameter.numel() for parameter in model.parameters())
 
 
@@ -113,6 +115,23 @@ def _orphan(saved: Run | None, init_from: Path | None) -> Run | None:
     """The saved run, if it is a fine-tuned one whose parent is gone. It no longer needs that."""
     gone = init_from is None or not (init_from / RECORD).exists()
     return saved if saved and saved.record.parent and gone else None
+
+
+def _check_whole(saved: Run | None, parent: Run | None) -> None:
+    """Nothing is built on a damaged checkpoint, and none is overwritten for want of another."""
+    if parent:
+        parent.read(None)
+    if saved is None:
+        return
+    kept = [name for name in CHECKPOINTS if saved.path(name).exists()]
+    for name in kept:
+        saved.read(name)
+    if kept and "last" not in kept and not (saved.folder / STARTING).exists():
+        raise TracecapError(
+            f"{saved.path('last')} is missing, and starting again would overwrite "
+            f"{saved.path(kept[0])}. Restore it, or name a new --run: to go on from the best "
+            f"weights there, add --init-from {saved.folder}."
+        )
 
 
 def _usual(store: Store, saved: Run | None, parent: Run | None) -> tuple[int, str | None]:
@@ -128,27 +147,16 @@ def _usual(store: Store, saved: Run | None, parent: Run | None) -> tuple[int, st
 
 
 def _source(store: Store, features: str, config: Config) -> str:
-    """The targets that the model's own paper uses, unless the store has only the other kind."""
-    sources = ["trace", "gradcam"]
-    if config.model.family == "lstm":
-        sources.reverse()
-    outputs = (
-        (each, store.manifest.find("targets", source=each, features=features)) for each in sources
-    )
-    built = [each for each, output in outputs if output]
+    """The targets that the model's family prefers, unless the store has only the other kind."""
+    sources = [family_named(config.model.family).targets, "trace", "gradcam"]
+    built = [s for s in sources if store.manifest.find("targets", source=s, features=features)]
     if not store.output("narratives").counts.get("with a trace") and "gradcam" in built:
         return "gradcam"
     return (built or sources)[0]
 
 
-def _counts(store: Store) -> dict[str, int]:
-    store.catalog("train")  # explains a store without a training split
-    table = read_table(store.paths("vocabulary")[0])
-    return dict(zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True))
-
-
 def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
-    vocabulary = Vocabulary.from_counts(_counts(store).items(), config.data.min_count)
+    vocabulary = Vocabulary.from_counts(word_counts(store), config.data.min_count)
     if parent:
         vocabulary = Vocabulary([*dict.fromkeys(parent.vocabulary.tokens + vocabulary.tokens)])
     if len(vocabulary) == len(SPECIAL):

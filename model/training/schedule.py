@@ -9,7 +9,7 @@ from tracecap.model.config import TrainConfig
 
 # Neural Baby Talk's, which the attention-penalty paper builds on and leaves unstated.
 _DECAY, _DECAY_EPOCHS = 0.8, 3
-_OWN_WORDS, _OWN_WORDS_EPOCHS = 0.05, 5
+_SAMPLING_RISE, _SAMPLING_RISE_EPOCHS = 0.05, 5
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,8 @@ class Schedule:
         """A linear warm-up, then half a cosine down to zero, or a fall every few epochs."""
         peak, steps = self.config.learning_rate, self.likelihood_steps
         if step >= steps:
-            peak, step, steps = (
-                self.config.self_critical_learning_rate,
-                step - steps,
-                self.config.steps - steps,
-            )
+            peak = self.config.self_critical_learning_rate
+            step, steps = step - steps, self.config.steps - steps
         warmup = round(self.config.warmup * steps)
         if step < warmup:
             return peak * (step + 1) / warmup
@@ -40,13 +37,12 @@ class Schedule:
             return peak * _DECAY ** (self._epoch(step) // _DECAY_EPOCHS)
         return peak * (1 + math.cos(math.pi * ((step - warmup) / (steps - warmup + 1)))) / 2
 
-    def own_words(self, step: int) -> float:
+    def sampling_rate(self, step: int) -> float:
         """The share of inputs that scheduled sampling replaces with the model's own words."""
         if step >= self.likelihood_steps:
             return 0.0  # a sample's probability has to be that of its own words
-        return min(
-            self.config.scheduled_sampling, _OWN_WORDS * (self._epoch(step) // _OWN_WORDS_EPOCHS)
-        )
+        rises = self._epoch(step) // _SAMPLING_RISE_EPOCHS
+        return min(self.config.scheduled_sampling, _SAMPLING_RISE * rises)
 
     def _epoch(self, step: int) -> int:
         return step // math.ceil(self.captions / self.config.batch_size)

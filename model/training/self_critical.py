@@ -23,7 +23,7 @@ from tracecap.model.data.corpus import Corpus
 from tracecap.model.decoding.inference import caption_groups
 from tracecap.model.decoding.search import search
 from tracecap.model.losses.cider import Frequencies, cider
-from tracecap.model.network import Network
+from tracecap.model.networks.network import Network
 from tracecap.model.text.vocabulary import END, PAD
 from tracecap.model.text.word_order import in_order
 from tracecap.store.tables import read_table
@@ -33,7 +33,7 @@ _SAMPLING = DecodeConfig(temperature=1)
 _SLACK = 10  # tokens
 
 
-class Critic:
+class SelfCriticalSampler:
     """The reward is CIDEr-D with punctuation and the end token counted as words. Without them it
     pays to stop in mid-phrase, on "and a"."""
 

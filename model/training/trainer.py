@@ -14,22 +14,22 @@ import torch
 from tracecap.errors import Stopped, TracecapError
 from tracecap.files.atomic import TEMPORARY
 from tracecap.files.locks import try_lock
+from tracecap.files.memory import explaining_memory
 from tracecap.model.data.dataset import Batches
 from tracecap.model.data.loader import stream
 from tracecap.model.data.order import TrainingOrder
 from tracecap.model.decoding.inference import caption_groups, each_caption, mean_losses, references
-from tracecap.model.devices import Compute, explaining_out_of_memory, joined_compute
+from tracecap.model.devices import Compute, joined_compute
 from tracecap.model.losses.criterion import Criterion
-from tracecap.model.networks.updown import UpDown
 from tracecap.model.run import Progress, Run, Validation
-from tracecap.model.signals import StopRequest
 from tracecap.model.training.fine_tuning import inherit
 from tracecap.model.training.journal import Journal, Meter
 from tracecap.model.training.learner import Learner
-from tracecap.model.training.preparation import Job, configure, prepare
+from tracecap.model.training.preparation import STARTING, Job, configure, prepare
 from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.schedule import Schedule
-from tracecap.model.training.self_critical import FREQUENCIES, Critic
+from tracecap.model.training.self_critical import FREQUENCIES, SelfCriticalSampler
+from tracecap.model.training.signals import deferring_stops
 
 Metric = Callable[[list[str], list[list[str]]], float]
 """CIDEr-D of captions against their references. It is passed in, as `model` holds no metrics."""
@@ -52,7 +52,8 @@ def train(request: TrainRequest, metric: Metric) -> None:
         if compute.rank == 0:
             _claim(job.run, stack)
         _announce(job, compute)
-        with explaining_out_of_memory(config.train):
+        mend = "Compute each batch in more parts, with --set train.accumulate="
+        with explaining_memory("Training", f"{mend}{2 * config.train.accumulate}"):
             _loop(job, new_learner(job, compute), metric)
     log.info(f"{request.run} is finished.")
 
@@ -64,11 +65,12 @@ def new_learner(job: Job, compute: Compute) -> Learner:
     model = job.run.new_model()
     if job.parent:
         inherit(model, job.parent)
-    elif isinstance(model, UpDown):
-        model.expect(torch.from_numpy(job.token_counts()))
-    critic = Critic(job.training, config, job.run.folder) if config.train.self_critical else None
-    criterion = Criterion(config.loss, float(tokens.mean()), policy=critic is not None)
-    return Learner(model, criterion, Schedule(config.train, len(job.training)), compute, critic)
+    else:
+        model.initialise(torch.from_numpy(job.token_counts()))
+    policy = config.train.self_critical > 0
+    sampler = SelfCriticalSampler(job.training, config, job.run.folder) if policy else None
+    criterion = Criterion(config.loss, float(tokens.mean()), job.run.family.losses, policy)
+    return Learner(model, criterion, Schedule(config.train, len(job.training)), compute, sampler)
 
 
 def training_batches(job: Job, compute: Compute) -> Batches:
@@ -87,7 +89,7 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
     best, steps = saved.best, range(saved.step, config.steps)
 
     with ExitStack() as stack:
-        request = stack.enter_context(StopRequest())
+        signals = stack.enter_context(deferring_stops())
         journal = None
         if compute.rank == 0:
             journal = stack.enter_context(Journal(run.folder, saved.step, config.steps))
@@ -97,10 +99,10 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
         for step, (batch, members) in enumerate(meter.timed(batches), saved.step + 1):
             meter.add(learner.step(batch, step - 1, members), len(members))
 
-            stop = compute.highest(request.number)
+            stop = compute.highest(signals[-1] if signals else 0)
             validate = step == config.steps or step % config.validate_every == 0
-            turning = step == learner.schedule.likelihood_steps < config.steps
-            save = validate or turning or stop or step % config.checkpoint_every == 0
+            switching = step == learner.schedule.likelihood_steps < config.steps
+            save = validate or switching or stop or step % config.checkpoint_every == 0
             if not (save or step % config.log_every == 0):
                 continue
 
@@ -115,10 +117,11 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
                     if validation.beats(best):
                         best = validation
                         run.save("best", learner.model, Progress(step, best), {})
-                if turning:  # papers report scores from both before and after
+                if switching:  # papers report scores from both before and after
                     run.save("likelihood", learner.model, Progress(step, best), {})
                 if save:
                     run.save("last", learner.model, Progress(step, best), learner.state())
+                    (run.folder / STARTING).unlink(missing_ok=True)
             if stop and step < config.steps:
                 compute.highest(0)  # no rank leaves before the checkpoint is whole
                 raise Stopped(
@@ -157,6 +160,7 @@ def _claim(run: Run, stack: ExitStack) -> None:
         leftover.unlink()
     if run.last_progress().step == 0:  # those of an attempt that saved nothing may be of other data
         (run.folder / FREQUENCIES).unlink(missing_ok=True)
+        (run.folder / STARTING).touch()
     run.write()
 
 

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from tracecap.model.data.loader import stream
 from tracecap.model.data.order import epoch_batches
 from tracecap.model.devices import joined_compute
-from tracecap.model.presets import preset
+from tracecap.model.families.registry import preset
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches

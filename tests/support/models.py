@@ -7,7 +7,8 @@ from torch.nn.utils.rnn import pad_sequence
 from tracecap.model.config import Config, ModelConfig
 from tracecap.model.data.batch import collate
 from tracecap.model.data.samples import Sample
-from tracecap.model.families import new_network
+from tracecap.model.families.registry import family_named
+from tracecap.model.losses.criterion import Criterion
 
 WORDS, FEATURES = 12, 6
 SMALL = Config(model=ModelConfig(width=16, heads=2, feed_forward=16, dropout=0))
@@ -22,10 +23,14 @@ FAMILIES = {
 
 def random_model(config=SMALL, seed=0):
     torch.manual_seed(seed)
-    model = new_network(config, FEATURES, WORDS).eval()
+    model = family_named(config.model.family).network(config, FEATURES, WORDS).eval()
     if config.model.clock:
         torch.nn.init.normal_(model.clock.log_duration, std=0.5)
     return model
+
+
+def criterion_of(config):
+    return Criterion(config.loss, 7, family_named(config.model.family).losses)
 
 
 def random_samples(count, seed=0):

@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracecap.model.steering.gestures.strokes import (
-    Span,
-)
+from tracecap.model.steering.gestures.strokes import Span
 
 SWEEP = 0.45
 """The longest straight line that is about one thing."""

@@ -8,11 +8,7 @@ import numpy as np
 
 from tracecap.model.steering.gestures.gesture import SWEEP, Gesture, Kind, at, over
 from tracecap.model.steering.gestures.rests import find_rests, meant
-from tracecap.model.steering.gestures.strokes import (
-    TREMOR,
-    Polyline,
-    size,
-)
+from tracecap.model.steering.gestures.strokes import TREMOR, Polyline, size
 
 
 def along_line(xy: np.ndarray, line: Polyline, clock: np.ndarray) -> list[Gesture]:

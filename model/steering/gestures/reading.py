@@ -11,14 +11,7 @@ from tracecap.model.steering.gestures.lines import along_line
 from tracecap.model.steering.gestures.loops import find_loops, is_ring
 from tracecap.model.steering.gestures.rests import SLOW, find_rests, is_tour, meant
 from tracecap.model.steering.gestures.scribbles import TWICE_ROUND, find_scribbles, rounds, tangled
-from tracecap.model.steering.gestures.strokes import (
-    DOT,
-    TREMOR,
-    Polyline,
-    Span,
-    size,
-    ticks,
-)
+from tracecap.model.steering.gestures.strokes import DOT, TREMOR, Polyline, Span, size, ticks
 
 
 def find_gestures(xy: np.ndarray, t: np.ndarray) -> tuple[list[Gesture], bool]:

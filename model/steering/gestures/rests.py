@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracecap.model.steering.gestures.strokes import (
-    DOT,
-    TREMOR,
-    Polyline,
-    Span,
-    steps,
-)
+from tracecap.model.steering.gestures.strokes import DOT, TREMOR, Polyline, Span, steps
 
 SLOW = 2.5
 """A line rests where it takes this many times as long as it does over most of its length."""

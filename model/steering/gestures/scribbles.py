@@ -8,15 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tracecap.model.steering.gestures.gesture import SWEEP, Gesture, Kind, over
-from tracecap.model.steering.gestures.strokes import (
-    DOT,
-    TREMOR,
-    Polyline,
-    Span,
-    size,
-    steps,
-    turns,
-)
+from tracecap.model.steering.gestures.strokes import DOT, TREMOR, Polyline, Span, size, steps, turns
 
 TWICE_ROUND = 2.1
 """In `rounds`. A loop that is longer is a scribble."""

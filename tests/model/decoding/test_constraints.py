@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tracecap.model.config import DecodeConfig
-from tracecap.model.decoding.constraints import Kinds, constrain
+from tracecap.model.decoding.constraints import TokenKinds, constrain
 from tracecap.model.text.vocabulary import SPECIAL, START, Vocabulary
 
 WORDS = Vocabulary([*SPECIAL, "there", "is", "a", "cat", "dog", "and", "here", "."])
@@ -13,7 +13,7 @@ WORDS = Vocabulary([*SPECIAL, "there", "is", "a", "cat", "dog", "and", "here", "
 def costs(text, **settings):
     """What each token loses after `text`, if anything."""
     history = torch.tensor([[[START, *map(WORDS.tokens.index, text.split())]]])
-    log_probs, kinds = torch.zeros(1, 1, len(WORDS)), Kinds.of(WORDS, "cpu")
+    log_probs, kinds = torch.zeros(1, 1, len(WORDS)), TokenKinds.of(WORDS, "cpu")
     constrain(log_probs, history, DecodeConfig(**settings), kinds, last=False)
     lost = zip(WORDS.tokens, (-log_probs).flatten().tolist(), strict=True)
     return {token: cost for token, cost in lost if 0 < cost < torch.inf}

@@ -12,7 +12,8 @@ from models import FAMILIES, batch_of, random_model, random_samples
 from tracecap.model.data.batch import Scene
 from tracecap.model.data.sample_shard import token_times
 from tracecap.model.data.samples import Sample
-from tracecap.model.networks.clock import Dial, duration_loss, shares_inside, starts
+from tracecap.model.losses.duration import duration_loss
+from tracecap.model.networks.clock import EncodedTrace, shares_inside, starts
 from tracecap.model.run import Run
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
@@ -60,8 +61,10 @@ def test_a_trace_without_timed_words_gives_no_times(corpus, tmp_path):
 
 def test_the_decoder_is_drawn_to_the_region_under_its_place():
     inside = torch.eye(2).repeat_interleave(10, 0)[None]
-    dial = Dial(torch.zeros(1, 20, 16), inside, torch.tensor([[20]]), torch.ones(1, 1, 1, 22) > 0)
-    _, bias = random_model(FAMILIES["tracecap"]).clock(torch.tensor([[2.5, 15.5, 99]]), dial)
+    trace = EncodedTrace(
+        torch.zeros(1, 20, 16), inside, torch.tensor([[20]]), torch.ones(1, 1, 1, 22) > 0
+    )
+    _, bias = random_model(FAMILIES["tracecap"]).clock(torch.tensor([[2.5, 15.5, 99]]), trace)
     assert bias[0, 0, :, :2].argmax(-1).tolist() == [0, 1, 1]
     assert bias[0, 0, :, 2:].argmax(-1).tolist() == [2, 15, 19]
 

@@ -5,16 +5,15 @@ import math
 import numpy as np
 import pytest
 import torch
-from models import FAMILIES, SMALL, batch_of, random_model, random_samples
+from models import FAMILIES, SMALL, batch_of, criterion_of, random_model, random_samples
 
 from tracecap.errors import TracecapError
 from tracecap.model.data.samples import Sample
-from tracecap.model.decoding.captioning import place_words
+from tracecap.model.decoding.captioning import _caption, place_words
+from tracecap.model.families.registry import preset
 from tracecap.model.losses.contrast import contrastive_loss
-from tracecap.model.losses.criterion import Criterion
 from tracecap.model.losses.guidance import guidance_loss
 from tracecap.model.networks.layers import CrossAttention, join_heads
-from tracecap.model.presets import preset
 from tracecap.model.text.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary, detokenize
 
 
@@ -46,7 +45,7 @@ def test_the_preset_has_the_papers_settings():
 )
 def test_bad_settings(setting, complaint):
     with pytest.raises(TracecapError, match=complaint):
-        preset("loopcag").changed(setting)
+        preset("loopcag", setting)
 
 
 def test_eq_6_on_paper():
@@ -88,7 +87,7 @@ def test_recomputed_attention_is_what_the_fused_kernel_used():
 )
 def test_losses_do_not_depend_on_padding(family, losses):
     model, samples = random_model(FAMILIES[family]), random_samples(6)
-    criterion = Criterion(FAMILIES[family].loss, 7)
+    criterion = criterion_of(FAMILIES[family])
     together = criterion(model(batch := batch_of(samples)), batch)
     alone = [criterion(model(batch := batch_of([sample])), batch) for sample in samples]
     assert together.keys() == {"generation", "total"} | losses
@@ -101,7 +100,7 @@ def test_losses_do_not_depend_on_padding(family, losses):
 def test_every_weight_learns_under_autocast(family):
     model, batch = random_model(FAMILIES[family]).train(), batch_of(random_samples(3))
     with torch.autocast("cpu", torch.bfloat16):
-        losses = Criterion(FAMILIES[family].loss, 7)(model(batch, own_words=0.5), batch)
+        losses = criterion_of(FAMILIES[family])(model(batch, sampling=0.5), batch)
     losses["total"].backward()
     assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
 
@@ -127,7 +126,7 @@ def test_a_position_sees_only_earlier_tokens(family):
 def test_each_switch(switch, losses):
     config, batch = SMALL.changed(switch), batch_of(random_samples(4))
     model = random_model(config)
-    found = Criterion(config.loss, 7)(outputs := model(batch), batch)
+    found = criterion_of(config)(outputs := model(batch), batch)
     assert found.keys() - {"generation", "total"} == losses
     found["total"].backward()
     assert all(p.grad.abs().sum() > 0 for p in model.parameters() if p.requires_grad)
@@ -164,6 +163,13 @@ def test_text_from_tokens():
         detokenize(["i", "see", "a", "cat", ",", "i", "think", ".", "it", "sits"])
         == "I see a cat, I think. It sits"
     )
+
+
+def test_a_title_or_an_abbreviation_ends_no_sentence():
+    tokens = "mrs . hale has pots , pans etc . in a box . ( it is old . ) is it ? yes".split()  # noqa: SIM905
+    caption = _caption(tokens, np.zeros((1, 4)), np.ones((len(tokens), 1)))
+    said = ["Mrs. hale has pots, pans etc. in a box.", "(it is old.)", "Is it?", "Yes"]
+    assert (caption.sentences, caption.text) == (said, " ".join(said))
 
 
 def test_words_are_placed_where_the_trace_is_in_their_region():

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 import torch
 from made import as_json, tracecap
-from models import FAMILIES, batch_of, random_model, random_samples
+from models import FAMILIES, batch_of, criterion_of, random_model, random_samples
 
 from tracecap.model.data import loader
 from tracecap.model.data.order import batches_by_image
 from tracecap.model.devices import Compute
-from tracecap.model.losses.criterion import Criterion
+from tracecap.model.families.registry import preset
 from tracecap.model.losses.penalty import attention_penalty
-from tracecap.model.presets import preset
 from tracecap.model.run import Run
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
@@ -44,7 +43,7 @@ def test_the_rate_falls_every_three_epochs_and_sampling_rises_every_five():
     schedule = Schedule(preset("attention-penalty").train, captions=1000)
     rates = [schedule.learning_rate(step) for step in (0, 29, 30, 60)]
     assert rates == pytest.approx([5e-4, 5e-4, 4e-4, 3.2e-4])
-    shares = [schedule.own_words(step) for step in (49, 50, 100, 250, 5000)]
+    shares = [schedule.sampling_rate(step) for step in (49, 50, 100, 250, 5000)]
     assert shares == pytest.approx([0, 0.05, 0.1, 0.25, 0.25])
 
 
@@ -70,7 +69,7 @@ def test_lambda_weighs_eq_7s_sums():
     words = -outputs.logits.log_softmax(-1).gather(-1, batch.tokens[..., None]).sum()
     penalty = attention_penalty(outputs.attention, batch.scores, batch.guided).sum()
     torch.testing.assert_close(
-        7 * Criterion(config.loss, 7)(outputs, batch)["total"], words + 3 * penalty
+        7 * criterion_of(config)(outputs, batch)["total"], words + 3 * penalty
     )
 
 
@@ -80,7 +79,7 @@ def test_scheduled_sampling_feeds_the_model_its_own_words():
 
     def logits(batch, share):
         torch.manual_seed(0)
-        return model(batch, own_words=share).logits
+        return model(batch, sampling=share).logits
 
     assert not torch.equal(logits(batch, 0), logits(other, 0))
     assert torch.equal(logits(batch, 1), logits(other, 1))

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tracecap.model.steering.description import sentence
 from tracecap.model.text.claims import is_asserting, plain_words
 from tracecap.model.text.clauses import first_clause
-from tracecap.model.text.description import sentence
 from tracecap.model.text.vocabulary import detokenize
 
 LEFT, RIGHT = (0, 0.3, 0.3, 0.7), (0.7, 0.3, 1, 0.7)

@@ -45,7 +45,7 @@ def test_samples_join_a_batch_without_changing_its_other_losses(built, name):
     )
     learner = new_learner(job, CPU)
     [(batch, members)] = stream(training_batches(job, CPU), [0], CPU.device)
-    joined, reward = learner.critic.with_samples(learner.model, batch, members)
+    joined, reward = learner.sampler.with_samples(learner.model, batch, members)
 
     advantages = joined.advantage[6:].view(len(batch.scene.boxes), -1)
     assert reward > 0
@@ -62,7 +62,7 @@ def test_the_order_reward_favours_the_traces_order(built):
         job = prepare(TrainRequest(store=built, preset="tracecap-small", settings=settings))
         texts = ("a cat . a dog .", "a dog . a cat .", "a boat .")
         ids = [np.array([*map(job.run.vocabulary.tokens.index, t.split())]) for t in texts]
-        return np.array(new_learner(job, CPU).critic._rewards(ids, ids[:1]))
+        return np.array(new_learner(job, CPU).sampler._rewards(ids, ids[:1]))
 
     assert rewards(2) - rewards(0) == pytest.approx([1, -1, 0])
 

@@ -216,7 +216,7 @@ def test_mixed_precision_stays_close(store, precision):
 
 def test_running_out_of_memory_names_the_mend(store, monkeypatch):
     def too_much(*arguments):
-        raise torch.OutOfMemoryError
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
 
     monkeypatch.setattr(Learner, "step", too_much)
     assert "--set train.accumulate=2" in tracecap("train", *TINY, code=1).stderr

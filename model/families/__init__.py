@@ -1,0 +1,1 @@
+"""The kinds of captioner that can be trained, each with its presets."""

@@ -1,0 +1,16 @@
+"""What teaches the clock: a token should take as long as it took the narrator."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+
+def duration_loss(log_durations: Tensor, durations: Tensor) -> Tensor:
+    """(B,): the Poisson deviance, summed over the tokens whose duration (B, T) is not NaN.
+
+    Its minimum is at the mean, which is what adds up, and a long pause does not swamp it.
+    """
+    true = durations.nan_to_num()
+    deviance = log_durations.exp() - true - true * log_durations + torch.xlogy(true, true)
+    return (deviance * durations.isfinite()).sum(1)
