@@ -36,38 +36,30 @@ def interval(
     return _bounds(_resampled_means(*_totals(values, groups, weights)))
 
 
-def paired(a: np.ndarray, b: np.ndarray, groups: Sequence[str]) -> Difference:
-    """Compare two runs on the same items, in the same order, where both are defined."""
-    if len(a) != len(b):
-        raise ValueError(f"{len(a)} items cannot be paired with {len(b)}")
-    sums, counts = _totals(np.subtract(b, a, dtype=float), groups)
-    mean = float(sums.sum() / counts.sum()) if len(sums) else math.nan
-    means = _resampled_means(sums, counts)
-    return Difference(mean, *_bounds(means), _p_value(means, len(sums)))
-
-
-def paired_weighted(
-    values: Sequence[np.ndarray], weights: Sequence[np.ndarray], groups: Sequence[str]
+def paired(
+    a: np.ndarray, b: np.ndarray, groups: Sequence[str], weights: Sequence[np.ndarray] = ()
 ) -> Difference:
-    """Compare two weighted means. An item counts for each run that gives it any weight."""
+    """Compare two runs on the same items, in the same order, where both are defined.
+
+    With each run's weights, an item counts for the run that gives it any.
+    """
+    weights = weights or [1.0 * ~np.isnan(a + b)] * 2
     unused = weights[0] + weights[1] == 0
     totals = [
         _totals(np.where(unused, np.nan, np.nan_to_num(each)), groups, weight)
-        for each, weight in zip(values, weights, strict=True)
+        for each, weight in zip((a, b), weights, strict=True)
     ]
     with np.errstate(invalid="ignore"):  # a resample may hold no weight of one run
-        a, b = (float(sums.sum() / counts.sum()) for sums, counts in totals)
+        before, after = (float(sums.sum() / counts.sum()) for sums, counts in totals)
         means = _resampled_means(*totals[1]) - _resampled_means(*totals[0])  # the same draws
     means = means[~np.isnan(means)]
-    return Difference(b - a, *_bounds(means), _p_value(means, len(totals[0][0])))
+    return Difference(after - before, *_bounds(means), _p_value(means, len(totals[0][0])))
 
 
 def _totals(
     values: np.ndarray, groups: Sequence[str], weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each group's sum and count, sorted by name so that the order of items does not matter."""
-    if len(values) != len(groups):
-        raise ValueError(f"{len(values)} values, but {len(groups)} group labels")
     values = np.asarray(values, dtype=float)
     defined = ~np.isnan(values)
     _, group = np.unique(np.asarray(groups)[defined], return_inverse=True)

@@ -17,13 +17,14 @@ from tracecap.evaluation.measures.control import order_following
 from tracecap.evaluation.measures.flaws import flaws
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.measure import CONTROL, Measure
-from tracecap.evaluation.measures.objects import Objects, chair, describe
+from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
 from tracecap.evaluation.metrics.java import has_java
-from tracecap.evaluation.metrics.standard import score
+from tracecap.evaluation.metrics.standard import UNFIT, score
 from tracecap.evaluation.request import EvaluateRequest
-from tracecap.evaluation.results import Result, item_of, summary_of
+from tracecap.evaluation.results import Item, Result
 from tracecap.evaluation.splits import Split
 from tracecap.files.digests import digest_of, file_digest
+from tracecap.files.text import naming_failures
 from tracecap.model.config import Config
 from tracecap.model.data.corpus import Corpus
 from tracecap.model.decoding.captioning import caption_batch
@@ -38,7 +39,7 @@ from tracecap.store.reader import Store
 from tracecap.store.regions import Regions
 from tracecap.store.tau import milliseconds
 
-VERSION = 4
+VERSION = 5
 _TRIALS = 32  # in a batch
 
 log = logging.getLogger(__name__)
@@ -58,23 +59,17 @@ class Evaluation:
     def prepare(cls, request: EvaluateRequest) -> Evaluation:
         run = Run.open(request.folder)
         store = Store(request.store or run.store)
-        features, config = (
-            features_for(run, store),
-            run.record.config.for_decoding(request.decode),
-        )
+        features = features_for(run, store)
+        config = run.record.config.for_decoding(request.decode)
         config = replace(config, data=replace(config.data, reverse=request.reverse))
         tau_ms = run.record.tau_ms if request.tau is None else milliseconds(request.tau)
         split = Split(run, store, features, request.split, tau_ms)
         targets = [split.has_targets(source) for source in ("trace", config.data.source)]
         data = store.manifest.inputs_of({"features": features.name}), len(split.corpus), targets
         weights = file_digest(run.saved_checkpoint(request.checkpoint))
-        truth = _truth_digests(request, split)
+        truth = _truth_digests(request.instances, split) if request.instances else []
         fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data, truth)
         return cls(run, store, request, config, split, fingerprint)
-
-    @property
-    def corpus(self) -> Corpus:
-        return self.split.corpus
 
     @property
     def tau_ms(self) -> int:
@@ -92,13 +87,14 @@ class Evaluation:
         if result is None or result.scores.get("fingerprint") != self.fingerprint:
             return None
         asked = {"METEOR": self.request.meteor and has_java(), "SPICE": self.request.spice}
-        return None if any(asked.get(name) for name in result.scores["skipped"]) else result
+        left = (name for name, why in result.scores["skipped"].items() if not why.startswith(UNFIT))
+        return None if any(map(asked.get, left)) else result
 
     def result(self) -> Result:
         if result := self.saved():
             return result
         log.info(f"Evaluating {self.run.folder} on '{self.request.split}' of {self.store.root}.")
-        result = self._compute(self.request.meteor, self.request.spice)
+        result = self._compute()
         try:
             result.write(self.folder)
             log.info(f"The captions are in {self.folder / 'predictions.jsonl'}.")
@@ -108,47 +104,44 @@ class Evaluation:
 
     @property
     def _has_traces(self) -> bool:
-        return bool(self.corpus.narratives["windows"].any())
+        return bool(self.split.corpus.narratives["windows"].any())
 
-    def _compute(self, meteor: bool, spice: Path | None) -> Result:
-        compute, groups, notes = Compute.local(), caption_groups(self.corpus), self._caveats()
+    def _compute(self) -> Result:
+        compute, groups = Compute.local(), caption_groups(self.split.corpus)
         model = self.run.trained_model(self.request.checkpoint).to(compute.device)
         forced = TeacherForced(model, self.split, self.config, compute)
         objects = self._objects()
         # Before the captions, which take longest, so that a bad mask is found early.
         on_objects = forced.correctness(objects, groups) if objects else {}
-        circling = self._circle(model, compute, objects) if objects else Circling({})
+        circling = self._circle(model, compute, objects) if objects else Circling({}, None)
 
-        firsts = self.corpus.subset(np.array([group[0] for group in groups]))
+        firsts = self.split.corpus.subset(np.array([group[0] for group in groups]))
         found = each_caption(model, firsts, self.config, compute)
         captions = [text for _, text in sorted(tqdm(found, "Captioning", len(firsts)))]
-        spoken = references(self.store, self.corpus, self.request.reverse)
+        spoken = references(self.store, self.split.corpus, self.request.reverse)
         wanted = [[spoken[member] for member in group] for group in groups]
-        owners = [(image, n if self._has_traces else None) for image, n in firsts.identities()]
-        images = [image for image, _ in owners]
-
-        log.info("Scoring.")
-        keys = [image if n is None else f"{image}/{n}" for image, n in owners]
-        said = dict(zip(keys, captions, strict=True))
-        scores = score(said, dict(zip(keys, wanted, strict=True)), meteor=meteor, spice=spice)
-        measures = {name: Measure(values) for name, values in scores.per_item.items()}
-        measures |= self._control(forced, captions, spoken)
-        measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
-        if objects:
-            measures |= on_objects | chair(objects, images, captions, wanted)
-            measures |= circling.measures(images)
-            notes += describe(objects, images, measures) + circling.notes()
         items = [
-            item_of(index, *owners[index], captions[index], wanted[index], measures)
-            for index in range(len(groups))
+            Item(image, n if self._has_traces else None, captions[index], wanted[index])
+            for index, (image, n) in enumerate(firsts.identities())
         ]
-        circling.add_to(items)
-        return Result(summary_of(scores, measures, images, notes) | self._provenance(), items)
+        log.info("Scoring.")
+        keys = [image if n is None else f"{image}/{n}" for image, n, *_ in items]
+        said, known = dict(zip(keys, captions, strict=True)), dict(zip(keys, wanted, strict=True))
+        scores = score(said, known, meteor=self.request.meteor, spice=self.request.spice)
+        measures = self._control(forced, captions, spoken)
+        measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
+        scores.notes.extend(self._caveats())
+        if objects:
+            images = [item.image for item in items]
+            measures |= on_objects | chair(objects, images, captions, wanted)
+            scores.notes.extend(coverage_notes(objects, images, measures))
+        result = Result.of(items, scores, measures, circling)
+        return replace(result, scores=result.scores | self._provenance())
 
     def _objects(self) -> Objects | None:
         if not self.request.instances:
             return None
-        images = {image for image, _ in self.corpus.identities()}
+        images = {image for image, _ in self.split.corpus.identities()}
         return Objects.of(read_instances(self.request.instances, images), _lexicon(self.split))
 
     def _control(
@@ -163,12 +156,12 @@ class Evaluation:
     def _circle(self, model: Network, compute: Compute, objects: Objects) -> Circling:
         if not self.config.model.trace:
             return Circling({}, NO_TRACE)
-        places = dict(zip(self.corpus.image_ids, self.corpus.locations, strict=True))
+        places = dict(zip(self.split.corpus.image_ids, self.split.corpus.locations, strict=True))
         trials = [each for image in sorted(objects.pictures) for each in trials_of(objects, image)]
         captions = []
         for start in tqdm(range(0, len(trials), _TRIALS), "Circling", delay=2, unit=" batches"):
             batch = trials[start : start + _TRIALS]
-            regions = [_regions(self.corpus, places[trial.image]) for trial in batch]
+            regions = [_regions(self.split.corpus, places[trial.image]) for trial in batch]
             windows = [cut_windows(*trial.loop, self.tau_ms) for trial in batch]
             with compute.autocast():
                 captions += caption_batch(
@@ -187,7 +180,7 @@ class Evaluation:
         }
 
     def _caveats(self) -> list[str]:
-        notes, windows = self.split.caveats(), self.corpus.narratives["windows"]
+        notes, windows = self.split.caveats(), self.split.corpus.narratives["windows"]
         if self.config.needs_trace and (untraced := np.sum(windows == 0)):
             notes.append(f"{untraced:,} narratives have no trace, which this model expects.")
         if self.config.model.trace and (cut := np.sum(windows > self.config.data.max_windows)):
@@ -207,13 +200,11 @@ def _lexicon(split: Split) -> Lexicon:
     return Lexicon.coco() if text is None else Lexicon.parse(text)
 
 
-def _truth_digests(request: EvaluateRequest, split: Split) -> list[str]:
-    try:
-        digests = sorted({file_digest(path) for path in request.instances})
-    except OSError as error:
-        raise TracecapError(f"{error.filename} cannot be read: {error.strerror}.") from None
-    if not digests:
-        return []
+def _truth_digests(instances: tuple[Path, ...], split: Split) -> list[str]:
+    digests = set()
+    for path in instances:
+        with naming_failures(path):
+            digests.add(file_digest(path))
     # A new head keeps the features and perhaps the word list, and yet gives other targets.
     classifier = split.store.manifest.classifier_of(split.features.name)
-    return [*digests, classifier.shard.checksum if classifier else Lexicon.coco().text]
+    return [*sorted(digests), classifier.shard.checksum if classifier else Lexicon.coco().text]

@@ -6,7 +6,6 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -21,10 +20,9 @@ from tracecap.evaluation.measures.circling import (
     trials_of,
 )
 from tracecap.evaluation.measures.instances import read_instances
-from tracecap.evaluation.measures.measure import CHAIR, Measure
-from tracecap.evaluation.measures.objects import Objects, chair
+from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
 from tracecap.evaluation.metrics.standard import METRICS, Scores, score
-from tracecap.evaluation.results import Result, item_of, summary_of
+from tracecap.evaluation.results import Item, Result
 
 _BATCH = 8  # photographs, which are held encoded until their captions are made
 
@@ -62,23 +60,16 @@ class Benchmark:
         captions, circled = self._caption(describe, reads_trace)
         wanted = [(self.references or {}).get(image, []) for image in self.images]
         scores = self._score(captions, meteor, spice)
-        measures = {name: Measure(values) for name, values in scores.per_item.items()}
-        notes, circling = list(self.notes), Circling({}, NO_TRACE)
+        scores.notes.extend(self.notes)
+        measures = {}
         if self.objects and self.references:
-            measures |= chair(self.objects, self.images, list(captions.values()), wanted)
-            notes.append(
-                f"{len(self.objects.pictures):,} of {len(self.images):,} images are annotated. "
-                f"CHAIRi is over {measures[CHAIR[0]].mentions:,} mentions in their captions."
-            )
-        if self.objects:
-            circling = Circling.judge(self.objects, circled) if reads_trace else circling
-            measures |= circling.measures(self.images)
-        items = [
-            item_of(place, image, None, captions.get(image), wanted[place], measures)
-            for place, image in enumerate(self.images)
-        ]
-        circling.add_to(items)
-        return Result(summary_of(scores, measures, self.images, notes + circling.notes()), items)
+            measures = chair(self.objects, self.images, list(captions.values()), wanted)
+            scores.notes.extend(coverage_notes(self.objects, self.images, measures))
+        circling = Circling({}, NO_TRACE if self.objects else None)
+        if self.objects and reads_trace:
+            circling = Circling.judge(self.objects, circled)
+        items = [Item(i, None, captions.get(i), wanted[n]) for n, i in enumerate(self.images)]
+        return Result.of(items, scores, measures, circling)
 
     def _caption(
         self, describe: Describe, reads_trace: bool
@@ -86,8 +77,7 @@ class Benchmark:
         """Of each whole photograph, and for each trial."""
         captions: dict[str, str] = {}
         circled: dict[Trial, str] = {}
-        shape: dict[str, Any] = {"unit": "photo", "mininterval": 1, "smoothing": 0}
-        with tqdm(desc="Captioning", total=len(self.images), **shape) as bar:
+        with tqdm(None, "Captioning", len(self.images), unit="photo", smoothing=0) as bar:
             for start in range(0, len(self.images), _BATCH):
                 batch = self.images[start : start + _BATCH]
                 whole = batch if self.references else []

@@ -7,16 +7,25 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from tracecap.errors import TracecapError
-from tracecap.evaluation.bootstrap import Difference, interval, paired, paired_weighted
+from tracecap.evaluation.bootstrap import Difference, interval, paired
+from tracecap.evaluation.measures.circling import Circling
 from tracecap.evaluation.measures.measure import Measure
 from tracecap.evaluation.metrics.standard import Scores
 from tracecap.files.atomic import write_bytes, write_json
+
+
+class Item(NamedTuple):
+    image: str
+    annotator: int | None
+    """None for a caption of the whole image, which has all of the image's references."""
+    caption: str | None
+    references: list[str]
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,29 @@ class Result:
     scores: dict[str, Any]
     """What `evaluate --json` prints."""
     items: list[dict[str, Any]]
-    """For each caption; see `item_of`."""
+    """The lines of predictions.jsonl."""
+
+    @classmethod
+    def of(
+        cls, items: list[Item], scores: Scores, measures: dict[str, Measure], circling: Circling
+    ) -> Result:
+        """The metrics, and each measure's mean and interval."""
+        images = [item.image for item in items]
+        metrics = {name: Measure(values) for name, values in scores.per_item.items()}
+        measures = metrics | measures | circling.measures(images)
+        lines = [_line(index, item, measures) for index, item in enumerate(items)]
+        for place, trials in circling.by_place(images).items():
+            lines[place]["trials"] = trials
+        means = {name: each.mean for name, each in measures.items()}
+        skipped = {name: each.needs for name, each in measures.items() if means[name] is None}
+        intervals = {
+            name: [*map(_finite, interval(each.values, images, each.weights))]
+            for name, each in measures.items()
+            if name not in skipped
+        }
+        scores = replace(scores, values=scores.values | means, skipped=scores.skipped | skipped)
+        scores.notes.extend(circling.notes())
+        return cls(scores.to_json() | {"items": len(items), "intervals": intervals}, lines)
 
     def write(self, folder: Path) -> None:
         (folder / "scores.json").unlink(missing_ok=True)  # it vouches for the predictions
@@ -49,35 +80,13 @@ class Result:
         return {(item["image_id"], item["annotator_id"]): item for item in self.items}
 
 
-def summary_of(
-    scores: Scores, measures: Mapping[str, Measure], images: list[str], notes: list[str]
-) -> dict[str, Any]:
-    """The metrics, and each measure's mean and interval. `images` has each caption's."""
-    values, skipped, intervals = dict(scores.values), dict(scores.skipped), {}
-    for name, measure in measures.items():
-        values[name] = measure.mean
-        if values[name] is None:
-            skipped[name] = measure.needs
-        else:
-            intervals[name] = [*map(finite, interval(measure.values, images, measure.weights))]
-    scores = replace(scores, values=values, skipped=skipped, notes=scores.notes + notes)
-    return scores.to_json() | {"items": len(images), "intervals": intervals}
-
-
-def item_of(
-    index: int,
-    image: str,
-    annotator: int | None,
-    caption: str | None,
-    references: list[str],
-    measures: Mapping[str, Measure],
-) -> dict[str, Any]:
-    """A line of predictions.jsonl. A caption without an annotator is the whole image's."""
-    item: dict[str, Any] = {"image_id": image, "annotator_id": annotator, "caption": caption}
-    item |= {"references": references} if annotator is None else {"reference": references[0]}
-    item["scores"] = {name: finite(each.values[index]) for name, each in measures.items()}
+def _line(index: int, item: Item, measures: Mapping[str, Measure]) -> dict[str, Any]:
+    image, annotator, caption, references = item
+    line: dict[str, Any] = {"image_id": image, "annotator_id": annotator, "caption": caption}
+    line |= {"references": references} if annotator is None else {"reference": references[0]}
+    line["scores"] = {name: _finite(each.values[index]) for name, each in measures.items()}
     weights = {name: each.weights for name, each in measures.items() if each.weights is not None}
-    return item | ({"mentions": {n: int(w[index]) for n, w in weights.items()}} if weights else {})
+    return line | ({"mentions": {n: int(w[index]) for n, w in weights.items()}} if weights else {})
 
 
 def compare(a: Result, b: Result) -> dict[str, dict[str, float | None]]:
@@ -91,7 +100,7 @@ def compare(a: Result, b: Result) -> dict[str, dict[str, float | None]]:
             continue
         if math.isfinite((change := difference([a], [b], name)).mean):
             numbers = {"a": a.scores[name], "b": b.scores[name]} | vars(change)
-            comparison[name] = {key: finite(value) for key, value in numbers.items()}
+            comparison[name] = {key: _finite(value) for key, value in numbers.items()}
     return comparison
 
 
@@ -107,13 +116,12 @@ def difference(a: Sequence[Result], b: Sequence[Result], name: str) -> Differenc
         )
     sides = [[items[key] for items in side for key in keys] for side in keyed]
     images = [item["image_id"] for item in sides[0]]
-    values = [np.array([item["scores"].get(name) for item in side], float) for side in sides]
-    if not all(name in side[0].get("mentions", ()) for side in sides):
-        return paired(values[0], values[1], images)
-    weights = [np.array([item["mentions"][name] for item in side]) for side in sides]
-    return paired_weighted(values, weights, images)
+    before, after = (np.array([item["scores"].get(name) for item in side], float) for side in sides)
+    weighted = all(name in side[0].get("mentions", ()) for side in sides)
+    weights = [np.array([item["mentions"][name] for item in side]) for side in sides if weighted]
+    return paired(before, after, images, weights)
 
 
-def finite(value: float) -> float | None:
+def _finite(value: float) -> float | None:
     """JSON has no NaN."""
     return float(value) if math.isfinite(value) else None

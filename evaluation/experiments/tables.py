@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from tracecap.evaluation.experiments.experiment import Experiment, Row
 from tracecap.evaluation.results import Result, difference
 
 _EMPTY = "–"
+_MARKUP = re.compile(r"[|\\`*<\[~$#]|&(?=#?\w+;)|\b_|_\b")
 
 _Results = dict[str, list[Result]]
 """For each row's name, its result at each seed."""
@@ -28,11 +30,14 @@ def markdown(experiment: Experiment, folders: Sequence[Sequence[Path]]) -> str:
         ["---", *["--:"] * (len(columns) - 1)],
         *zip(*columns.values(), strict=True),
     ]
-    table = "\n".join(
-        f"| {' | '.join(cell.replace('|', '&#124;') for cell in line)} |" for line in lines
-    )
-    notes = [_method(experiment, results), *_gaps(experiment, results), experiment.note]
-    return f"## {experiment.title}\n\n{table}\n\n{' '.join(notes)}".strip() + "\n"
+    table = "\n".join(f"| {' | '.join(map(_literal, line))} |" for line in lines)
+    notes = [_method(experiment, results), *_gaps(experiment, results), _literal(experiment.note)]
+    return f"## {_literal(experiment.title)}\n\n{table}\n\n{' '.join(notes)}".strip() + "\n"
+
+
+def _literal(text: str) -> str:
+    """On one line, and with no character that Markdown would act on."""
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
 def _columns(experiment: Experiment, results: _Results) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tracecap.evaluation.measures.measure import CIRCLING, Measure
 from tracecap.evaluation.measures.objects import Objects
-from tracecap.model.caption import Box
+from tracecap.model.caption import Box, area, shared_area
 from tracecap.store.tokens import tokenize
 
 SMALLEST, LARGEST = 0.02, 0.5
@@ -60,7 +60,8 @@ class Circling:
 
     records: dict[str, list[dict[str, Any]]]
     """For each image, its two trials as they are saved."""
-    needs: str = NO_PAIR
+    needs: str | None = NO_PAIR
+    """Why there may be none. None if nobody asked for any."""
 
     @classmethod
     def judge(cls, objects: Objects, captions: Mapping[Trial, str]) -> Circling:
@@ -76,14 +77,10 @@ class Circling:
     def measures(self, images: Sequence[str]) -> dict[str, Measure]:
         """`images` has each caption's. An image counts once, at the first of its captions."""
         values = np.full((len(CIRCLING), len(images)), np.nan)
-        for place, trials in self._by_place(images).items():
+        for place, trials in self.by_place(images).items():
             values[:, place] = [100 * np.mean([t[name] for t in trials]) for name in CIRCLING]
-        return {name: Measure(row, self.needs) for name, row in zip(CIRCLING, values, strict=True)}
-
-    def add_to(self, items: list[dict[str, Any]]) -> None:
-        """The lines of predictions.jsonl that have the scores get the trials behind them."""
-        for place, trials in self._by_place([item["image_id"] for item in items]).items():
-            items[place]["trials"] = trials
+        rows = zip(CIRCLING, values, strict=True)
+        return {name: Measure(row, self.needs) for name, row in rows} if self.needs else {}
 
     def notes(self) -> list[str]:
         note = (
@@ -92,7 +89,7 @@ class Circling:
         )
         return [note] if self.records else []
 
-    def _by_place(self, images: Sequence[str]) -> dict[int, list[dict[str, Any]]]:
+    def by_place(self, images: Sequence[str]) -> dict[int, list[dict[str, Any]]]:
         firsts = {image: place for place, image in reversed(list(enumerate(images)))}
         return {firsts[image]: trials for image, trials in self.records.items()}
 
@@ -126,11 +123,11 @@ def _largest_of_each_class(objects: Objects, image: str) -> dict[int, Box]:
 
 def _area(box: Box) -> float:
     """Rounded, so that a box of just half the picture is not taken for more."""
-    return round(max(0, box[2] - box[0]) * max(0, box[3] - box[1]), 9)
+    return round(area(box), 9)
 
 
 def _iou(a: Box, b: Box) -> float:
-    shared = _area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+    shared = round(shared_area(a, b), 9)
     return shared / (_area(a) + _area(b) - shared)
 
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
-import json
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
@@ -17,6 +14,7 @@ import numpy as np
 
 from tracecap.errors import TracecapError
 from tracecap.evaluation.measures.masks import RunLengths, Segmentation, draw
+from tracecap.files.text import open_text, utf8
 from tracecap.model.caption import Box
 from tracecap.store.image_ids import image_id
 
@@ -114,20 +112,14 @@ def read_instances(paths: Sequence[Path], wanted: Set[str]) -> dict[str, Picture
 
 
 def _decode(path: Path) -> _File:
+    data = bytearray()  # by blocks, so that the file is not also held as text
+    with open_text(path) as file:
+        while block := file.read(1 << 18):
+            data += utf8(block)
     try:
-        data = path.read_bytes()
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-        if (encoding := json.detect_encoding(data)) != "utf-8":
-            data = data.decode(encoding).encode()
         return msgspec.json.decode(data, type=_File, strict=False)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise TracecapError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
-    except UnicodeError as error:
-        raise TracecapError(f"{path} is not Unicode text ({error}). Save it as UTF-8.") from None
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise TracecapError(f"{path}: {error}. {_LAYOUT}") from None
-    except OSError as error:
-        raise TracecapError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _pictures(path: Path, file: _File, wanted: Set[str]) -> Iterator[tuple[str, Picture]]:

@@ -74,14 +74,14 @@ def chair(
     return dict(zip(CHAIR, (per_mention, per_caption), strict=True))
 
 
-def describe(objects: Objects, images: list[str], measures: dict[str, Measure]) -> list[str]:
-    """Notes on what the measures of objects rest on."""
-    attended, said = (measures[n].mentions for n in (CORRECTNESS[0], CHAIR[0]))
-    notes = [
-        f"{len(objects.pictures):,} of {len(set(images)):,} images are annotated. Attention "
-        f"correctness is over {attended:,} mentions in their references, and CHAIRi over {said:,} "
-        "in their captions."
-    ]
+def coverage_notes(objects: Objects, images: list[str], measures: dict[str, Measure]) -> list[str]:
+    """What the measures of objects rest on."""
+    annotated = f"{len(objects.pictures):,} of {len(set(images)):,} images are annotated."
+    said = f"{measures[CHAIR[0]].mentions:,} mentions in their captions."
+    if CORRECTNESS[0] not in measures:
+        return [f"{annotated} CHAIRi is over {said}"]
+    attended = f"{measures[CORRECTNESS[0]].mentions:,} mentions in their references"
+    notes = [f"{annotated} Attention correctness is over {attended}, and CHAIRi over {said}"]
     if boxes := sum(i.is_box for picture in objects.pictures.values() for i in picture.instances):
         notes.append(f"{boxes:,} objects have no mask, so their boxes stand in.")
     return notes

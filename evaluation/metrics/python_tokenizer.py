@@ -33,7 +33,7 @@ _RULES = [
         r"[a-z]+[aeiouy]'[aeiou][a-z]*|(?-i:[A-HJ-XZ])'[a-z]{2,}",  # ma'am, O'Neil
         rf"{_PART}(?:[-_]{_PART})*",  # black-and-white, o'clock
         rf"{_WORD}(?:[.!?]{_WORD})+",  # a period without a space does not part words
-        r"[a-z\d][a-z\d.,]*(?:-[a-z\d]+)+",  # 2.5-inch
+        r"[a-z\d][a-z\d.,]{0,99}(?:-[a-z\d]+)+",  # 2.5-inch. Unbounded, a,a,a,... is quadratic
         r"[a-z\d]+(?:-[a-z]+){0,2}(?:/[a-z\d]+(?:-[a-z]+){0,2}){1,2}",  # and/or
         r"[-+]?\d*(?:[.:,]\d+)+|[-+]\d+|\d{1,4}[- ]\d{1,4}/\d{1,4}",
         r"(?-i:[A-Z]+(?:[+&][A-Z]+)+)",  # AT&T

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,10 +13,9 @@ from typing import Any
 import numpy as np
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.rouge.rouge import Rouge
 
 from tracecap.errors import TracecapError, name_items
-from tracecap.evaluation.metrics import ptb_tokenizer, python_tokenizer, rouge1
+from tracecap.evaluation.metrics import character_tokenizer, ptb_tokenizer, python_tokenizer, rouge
 from tracecap.evaluation.metrics.java import JavaError
 from tracecap.evaluation.metrics.meteor import meteor_score
 from tracecap.evaluation.metrics.spice import spice_scores
@@ -31,6 +31,12 @@ METRICS = (
     "SPICE",
     "length-error",
 )
+MAX_WORDS = 500
+"""In a caption, for METEOR and SPICE. Aligning or parsing it takes steeply longer as it grows."""
+UNFIT = "it cannot take"
+"""Begins the reason for a skip that the captions themselves cause, so that no retry would help."""
+
+_WORD = re.compile(r"[^\W_]+|\S")  # METEOR parts a-a-a further than the tokenizers do
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Scores:
     skipped: dict[str, str]
     """Why each metric that is None did not run."""
     tokenizer: str | None
-    """Either "ptb" or "python". None if nothing was scored."""
+    """One of "ptb", "python" or "character". None if nothing was scored."""
     notes: list[str]
     per_item: dict[str, np.ndarray]
     """For each value that is a mean over items, its terms, in the order of the predictions."""
@@ -62,11 +68,11 @@ class _Corpus:
     predictions: list[str]
     references: list[list[str]]
 
-    def for_pycocoevalcap(self) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
-        return dict(enumerate(self.references)), {i: [p] for i, p in enumerate(self.predictions)}
-
     def each(self, measure: Callable[[str, list[str]], float]) -> np.ndarray:
         return np.array(list(map(measure, self.predictions, self.references)))
+
+    def keys_where(self, holds: Callable[[str, list[str]], bool]) -> list[str]:
+        return list(compress(self.keys, self.each(holds)))
 
 
 def score(
@@ -81,49 +87,45 @@ def score(
     `spice` is a folder that holds Stanford CoreNLP 3.6.0. A metric whose Java program fails is
     None, with the cause under `skipped`.
     """
-    _check_paired(predictions, references)
-    corpus, tokenizer, notes = _tokenize(predictions, references)
+    corpus, tokenizer, notes = _tokenize(predictions, [references[key] for key in predictions])
     if not any(chain.from_iterable(corpus.references)):
         raise TracecapError("No reference holds a word, so there is nothing to score against.")
 
-    values, per_item, skipped = _bleu(corpus), _item_scores(corpus), {}
-    if not meteor:
-        skipped["METEOR"] = "turned off"
-    else:
-        try:
+    values, per_item = _in_python(corpus)
+    skipped = {
+        "METEOR": "turned off",
+        "SPICE": "it runs only when given a folder that holds Stanford CoreNLP 3.6.0",
+    }
+    if unfit := _unfit_for_java(corpus, tokenizer):
+        skipped, meteor, spice = dict.fromkeys(skipped, unfit), False, None
+    try:
+        if meteor:
             values["METEOR"] = 100 * meteor_score(corpus.predictions, corpus.references)
-        except JavaError as error:
-            skipped["METEOR"] = str(error)
-    if spice is None:
-        skipped["SPICE"] = "it runs only when given a folder that holds Stanford CoreNLP 3.6.0"
-    else:
-        try:
+    except JavaError as error:
+        skipped["METEOR"] = str(error)
+    try:
+        if spice:
             per_item["SPICE"] = 100 * spice_scores(corpus.predictions, corpus.references, spice)
-        except JavaError as error:
-            skipped["SPICE"] = str(error)
+    except JavaError as error:
+        skipped["SPICE"] = str(error)
 
     values |= {name: float(terms.mean()) for name, terms in per_item.items()}
+    skipped = {name: reason for name, reason in skipped.items() if name not in values}
     ordered = {name: values.get(name) for name in METRICS}
-    return Scores(ordered, skipped, tokenizer, notes + _caveats(corpus), per_item)
-
-
-def _check_paired(predictions: Mapping[str, str], references: Mapping[str, Sequence[str]]) -> None:
-    if not predictions:
-        raise TracecapError("There are no predictions to score.")
-    if orphans := [key for key in predictions if not references.get(key)]:
-        raise TracecapError(f"Predictions without a reference: {name_items(orphans)}.")
-    if any(isinstance(references[key], str) for key in predictions):
-        raise TypeError("An item's references are a list of captions, even when there is one.")
+    return Scores(ordered, skipped, tokenizer, notes + _caveats(corpus, tokenizer), per_item)
 
 
 def _tokenize(
-    predictions: Mapping[str, str], references: Mapping[str, Sequence[str]]
+    predictions: Mapping[str, str], groups: list[Sequence[str]]
 ) -> tuple[_Corpus, str, list[str]]:
     """The corpus, the tokenizer's name and any note. Both sides always get the same tokenizer."""
-    groups = [references[key] for key in predictions]
     captions = list(chain(predictions.values(), *groups))
     try:
-        lines, tokenizer, notes = iter(ptb_tokenizer.tokenize(captions)), "ptb", []
+        if character_tokenizer.suits(groups):
+            lines, tokenizer = iter(character_tokenizer.tokenize(captions)), "character"
+            notes = ["The references' script has no spaces, so captions are scored by characters."]
+        else:
+            lines, tokenizer, notes = iter(ptb_tokenizer.tokenize(captions)), "ptb", []
     except JavaError as error:
         lines, tokenizer = iter(python_tokenizer.tokenize(captions)), "python"
         notes = [f"The Python tokenizer stood in for PTB's: {error}"]
@@ -132,24 +134,17 @@ def _tokenize(
     return _Corpus(list(predictions), said, wanted), tokenizer, notes
 
 
-def _bleu(corpus: _Corpus) -> dict[str, float]:
-    scores, _ = Bleu(len(_BLEU)).compute_score(*corpus.for_pycocoevalcap(), verbose=0)
-    return {name: 100 * value for name, value in zip(_BLEU, scores, strict=True)}
-
-
-def _item_scores(corpus: _Corpus) -> dict[str, np.ndarray]:
-    return {
-        "ROUGE-L": 100 * corpus.each(_rouge_l),
-        "ROUGE-1-F1": 100 * corpus.each(rouge1.clipped_f1),
-        "ROUGE-1-F1-unclipped": 100 * corpus.each(rouge1.unclipped_f),
-        "CIDEr-D": 100 * Cider().compute_score(*corpus.for_pycocoevalcap())[1],
+def _in_python(corpus: _Corpus) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+    """The metrics that are pooled over the corpus, and those that each item has."""
+    pairs = dict(enumerate(corpus.references)), {i: [p] for i, p in enumerate(corpus.predictions)}
+    bleu, _ = Bleu(len(_BLEU)).compute_score(*pairs, verbose=0)
+    return {name: 100 * value for name, value in zip(_BLEU, bleu, strict=True)}, {
+        "ROUGE-L": 100 * corpus.each(rouge.rouge_l),
+        "ROUGE-1-F1": 100 * corpus.each(rouge.clipped_f1),
+        "ROUGE-1-F1-unclipped": 100 * corpus.each(rouge.unclipped_f),
+        "CIDEr-D": 100 * Cider().compute_score(*pairs)[1],
         "length-error": corpus.each(_length_error),
     }
-
-
-def _rouge_l(prediction: str, references: list[str]) -> float:
-    """pycocoevalcap would give full marks to an empty prediction for an empty reference."""
-    return Rouge().calc_score([prediction], references) if prediction else 0.0
 
 
 def _length_error(prediction: str, references: list[str]) -> float:
@@ -157,14 +152,30 @@ def _length_error(prediction: str, references: list[str]) -> float:
     return fmean(abs(len(prediction.split()) - len(text.split())) for text in references)
 
 
-def _caveats(corpus: _Corpus) -> list[str]:
-    notes = []
-    for what, has_words in (
-        ("Empty predictions, scored as 0", map(bool, corpus.predictions)),
-        ("Items with an empty reference", map(all, corpus.references)),
-    ):
-        if empty := [key for key, fine in zip(corpus.keys, has_words, strict=True) if not fine]:
-            notes.append(f"{what} ({len(empty):,} of {len(corpus.keys):,}): {name_items(empty)}.")
+def _unfit_for_java(corpus: _Corpus, tokenizer: str) -> str | None:
+    def is_long(prediction: str, references: list[str]) -> bool:
+        return any(len(_WORD.findall(text)) > MAX_WORDS for text in (prediction, *references))
+
+    if tokenizer == "character":
+        return f"{UNFIT} characters, as it matches English words"
+    if long := corpus.keys_where(is_long):
+        return f"{UNFIT} a caption of over {MAX_WORDS} words. Shorten those of {name_items(long)}"
+    return None
+
+
+def _caveats(corpus: _Corpus, tokenizer: str) -> list[str]:
+    flagged = {
+        "Empty predictions, scored as 0": corpus.keys_where(lambda said, _: not said),
+        "Items with an empty reference": corpus.keys_where(lambda _, wanted: not all(wanted)),
+    }
+    if tokenizer != "character":
+        few = corpus.keys_where(lambda _, wanted: any(map(character_tokenizer.is_unspaced, wanted)))
+        flagged["Items in a script without spaces, too few to score all by characters"] = few
+    notes = [
+        f"{what} ({len(keys):,} of {len(corpus.keys):,}): {name_items(keys)}."
+        for what, keys in flagged.items()
+        if keys
+    ]
     if len(corpus.keys) == 1:
         notes.append("CIDEr-D is always 0 on a single item: it weighs words by rarity among items.")
     return notes

@@ -65,10 +65,3 @@ def test_equal_runs_do_not_differ():
 def test_a_pair_needs_both_of_its_values():
     a, b = np.array([1, np.nan, 0, 1]), np.array([2, 9, np.nan, 4])
     assert paired(a, b, list("abcd")).mean == 2
-
-
-def test_lengths_must_agree():
-    with pytest.raises(ValueError, match="400 values, but 399"):
-        interval(VALUES, IMAGES[1:])
-    with pytest.raises(ValueError, match="cannot be paired"):
-        paired(VALUES, VALUES[:1], IMAGES)

@@ -3,17 +3,20 @@
 import json
 import math
 import shutil
+from xml.etree import ElementTree
 
 import made
 import pytest
 import torch
 from made import as_json, stage, tracecap
+from markdown_it import MarkdownIt
 from models import batch_of, random_samples
 
 from tracecap.evaluation.experiments.experiment import Experiment, Row
 from tracecap.evaluation.experiments.tables import markdown
 from tracecap.evaluation.measures.control import grounding, order_following
 from tracecap.evaluation.measures.flaws import is_fragment, repeats
+from tracecap.evaluation.results import Result
 from tracecap.model.run import Run
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
@@ -59,10 +62,12 @@ def test_grounding_on_paper():
 def test_each_trace_is_scored_against_its_own_narrative(run, corpus):
     scores = as_json("evaluate", "--no-meteor")
     low, high = scores["intervals"]["CIDEr-D"]
-    assert low <= scores["CIDEr-D"] <= high
+    assert low < scores["CIDEr-D"] < high
     assert scores["METEOR"] is scores["SPICE"] is None
     assert scores["skipped"].keys() == {"METEOR", "SPICE"}
-    for item in predictions(run / "evaluations/val"):
+    items = predictions(run / "evaluations/val")
+    assert len(items) == 20
+    for item in items:
         assert (
             item["reference"]
             == made.narrative(int(item["image_id"]), item["annotator_id"])["caption"]
@@ -207,3 +212,30 @@ def test_a_store_without_targets_can_be_evaluated(run, store):
     scores = as_json(*command, "--html=page.html")
     assert scores["CIDEr-D"] == whole["CIDEr-D"]
     assert "no trace targets" in scores["skipped"]["grounding"]
+
+
+def test_a_split_without_spaces_is_scored_by_characters_and_kept(run, store, tmp_path):
+    records = ({"image_id": image, "caption": "一只狗躺在门廊上"} for image in (60, 61))
+    stage("build-supervision", f"--annotations=val={made.write_lines(tmp_path / 'v', records)}")
+    scores = as_json("evaluate", "--store=store")
+    assert scores["tokenizer"] == "character" and "characters" in scores["skipped"]["METEOR"]
+    assert "Captioning" not in tracecap("evaluate", "--store=store").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a | b", "a \\| b\\", "two\n\n| lines", "<!-- <b> *x* _y_ `z` ~~w~~ [a](b) &amp; $1$ #"],
+)
+def test_what_a_recipe_says_stays_text_in_the_table(tmp_path, text):
+    scores = {"CIDEr-D": 1.0, "items": 1, "split": "val", "tokenizer": "ptb", "skipped": {}}
+    item = {"image_id": "1", "annotator_id": 0, "scores": {"CIDEr-D": 1.0}}
+    Result(scores, [item]).write(tmp_path)
+    rows = [Row(text, "run"), Row("new", "run", against=text)]
+    table = markdown(Experiment(text, "t.md", ["CIDEr-D"], rows, note=text), [[tmp_path]] * 2)
+
+    html = MarkdownIt().enable(["table", "strikethrough"]).render(table)
+    title, rendered, note = ElementTree.fromstring(f"<page>{html}</page>")
+    plain = " ".join(text.split())
+    cells = [[cell.text for cell in row] for row in rendered.find("tbody")]
+    assert cells == [[plain, "1.0", "–"], ["new", "1.0", f"+0.0 on {plain}"]]
+    assert title.text == plain and note[-1].tail.endswith(f"tokenizer. {plain}")

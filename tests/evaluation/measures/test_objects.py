@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pycocotools import mask as coco_mask
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
-from tracecap.evaluation.bootstrap import interval, paired, paired_weighted
+from tracecap.evaluation.bootstrap import interval, paired
 from tracecap.evaluation.measures.correctness import peaks, share_inside
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.masks import coverage
@@ -145,7 +146,7 @@ def test_weights_count_as_repeats_in_the_bootstrap():
     repeated = [each.repeat(weights) for each in (a, b, groups)]
     a[weights == 0] = b[weights == 0] = np.nan
     assert interval(a, groups, weights) == pytest.approx(interval(repeated[0], repeated[2]))
-    found = paired_weighted([a, b], [weights, weights], groups)
+    found = paired(a, b, groups, [weights, weights])
     assert vars(found) == pytest.approx(vars(paired(*repeated)))
 
 
@@ -174,7 +175,7 @@ def test_attention_correctness_of_a_run(run, flags):
 
 def test_a_kept_result_notices_the_instances(run):
     command = ("evaluate", "--no-meteor", f"--instances={left_halves('i.json', range(60, 70))}")
-    before = as_json(*command)
+    assert as_json(*command)["attention-correctness"] > 0
     assert "attention-correctness" not in as_json(*command[:2])
     assert "Captioning" not in tracecap(*command).stderr
     assert as_json("compare", "run", "run", command[2])["attention-correctness"]["mean"] == 0
@@ -183,5 +184,26 @@ def test_a_kept_result_notices_the_instances(run):
     after = as_json(*command)
     assert after["attention-correctness"] is None
     assert "no reference names" in after["skipped"]["attention-correctness"]
-    assert after["CHAIRi"] >= before["CHAIRi"]
-    assert "cannot be read" in tracecap("evaluate", "--instances=gone.json", code=1).stderr
+    assert "Cannot read gone.json" in tracecap("evaluate", "--instances=gone.json", code=1).stderr
+
+
+def test_chair_of_a_run_counts_what_neither_the_instances_nor_the_references_have(run):
+    """Where nothing is annotated, an image has just the things that its narrators named."""
+    images = range(60, 70)
+    stocked = {i: [(name, {"segmentation": SQUARE}) for name in made.THINGS] for i in images}
+    command = ("evaluate", "--no-meteor", "--instances=i.json")
+    write_instances("i.json", stocked)
+    scores = as_json(*command)
+    assert (scores["CHAIRi"], scores["CHAIRs"]) == (0, 0)
+
+    write_instances("i.json", {image: [] for image in images})
+    scores = as_json(*command)
+    absent = []
+    for line in (run / "evaluations/val-instances/predictions.jsonl").read_text().splitlines():
+        item = json.loads(line)
+        told = " ".join(made.narrative(int(item["image_id"]), n)["caption"] for n in (0, 1))
+        named = re.findall("|".join(made.THINGS), item["caption"])
+        absent.append([thing not in told for thing in named])
+    assert scores["CHAIRi"] == pytest.approx(100 * np.concatenate(absent).mean())
+    assert scores["CHAIRs"] == pytest.approx(100 * np.mean([*map(any, absent)]))
+    assert scores["CHAIRi"] > 0

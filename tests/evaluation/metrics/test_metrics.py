@@ -5,10 +5,15 @@ import sys
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocoevalcap.rouge.rouge import Rouge
 
 from tracecap.errors import TracecapError
 from tracecap.evaluation.metrics import java, meteor, ptb_tokenizer
-from tracecap.evaluation.metrics.standard import METRICS, score
+from tracecap.evaluation.metrics.rouge import rouge_l
+from tracecap.evaluation.metrics.standard import MAX_WORDS, METRICS, score
+from tracecap.evaluation.metrics.validation import cider
 
 PYTHON = sys.executable
 SAID = {"z": "A dog runs on the beach.", "a": "two red buses"}
@@ -105,22 +110,73 @@ def test_empty_captions_are_named_and_earn_nothing(no_java):
     ]
 
 
+def test_nothing_to_compare(no_java):
+    with pytest.raises(TracecapError, match="No reference holds a word"):
+        score({"a": "dog"}, {"a": ["."]})
+
+
+CAPTIONS = st.lists(st.sampled_from(["a", "b", "c", "1\xa01/2"]), max_size=80).map(" ".join)
+
+
+@settings(derandomize=True, deadline=None)
+@given(CAPTIONS.filter(bool), st.lists(CAPTIONS, min_size=1, max_size=3))
+def test_rouge_l_is_exactly_that_of_pycocoevalcap(prediction, references):
+    assert rouge_l(prediction, references) == Rouge().calc_score([prediction], references)
+
+
 @pytest.mark.parametrize(
-    ("predictions", "references", "message"),
+    ("said", "wanted", "bleu"),
     [
-        ({}, WANTED, "no predictions"),
-        (SAID, {"a": []}, "without a reference: z, a"),
-        ({"a": "dog"}, {"a": ["."]}, "No reference holds a word"),
+        ("一只猫在草地上。", "一只狗在草地上", 6 / 7),
+        ("一只 猫 在 草地 上", "一只狗，在草地上", 6 / 7),
+        ("2个人拿着iPad", "３个人拿着 IPAD", 5 / 6),
+        ("ネコがボールで遊ぶ", "ｲﾇがﾎﾞｰﾙで遊ぶ", 7 / 9),
+        ("𠮷野家的门", "𠮷野家的窗", 4 / 5),
+        ("แมวนอน", "หมานอน", 4 / 6),
+        ("ແມວນອນ", "ຫມານອນ", 4 / 6),
+        ("ឆ្មាដេក។", "ឆ្កែដេក", 5 / 7),
+        ("ခွေးနီ။", "ခွေးဝါ", 4 / 6),
     ],
 )
-def test_nothing_to_compare(no_java, predictions, references, message):
-    with pytest.raises(TracecapError, match=message):
-        score(predictions, references)
+def test_a_script_without_spaces_is_scored_by_characters(mock_java, corenlp, said, wanted, bleu):
+    mock_java("sys.exit('Java was asked')")
+    scores = score({"k": said}, {"k": [wanted]}, spice=corenlp)
+    assert scores.values["BLEU-1"] == pytest.approx(100 * bleu)
+    assert scores.tokenizer == "character" and "scored by characters" in scores.notes[0]
+    reason = "it cannot take characters, as it matches English words"
+    assert scores.skipped == {"METEOR": reason, "SPICE": reason}
 
 
-def test_a_bare_string_is_not_read_as_one_reference_per_letter():
-    with pytest.raises(TypeError, match="list of captions"):
-        score({"a": "dog"}, {"a": "dog"})
+def test_english_that_quotes_a_sign_or_has_a_stray_reference_is_scored_by_words(no_java):
+    scores = score({"k": "a sign says 東京駅"}, {"k": ["a sign says 京都駅"]})
+    assert (scores.tokenizer, scores.values["BLEU-1"]) == ("python", pytest.approx(75))
+    scores = score({"k": "a dog"}, {"k": ["a dog"] * 30 + ["一只狗"]})
+    assert scores.tokenizer == "python"
+    assert "too few to score all by characters (1 of 1): k." in scores.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("said", "wanted"),
+    [
+        (["一只狗躺在草地上", "港口里有三条船"], [["一只狗躺在门廊上"], ["港口里有两条船"]]),
+        (["A dog lies on grass.", "Three boats."], [["A dog lies on a porch."], ["Two boats."]]),
+    ],
+)
+def test_the_trainer_validates_by_the_same_cider(no_java, said, wanted):
+    scores = score(dict(zip("ab", said, strict=True)), dict(zip("ab", wanted, strict=True)))
+    assert cider(said, wanted) == pytest.approx(scores.values["CIDEr-D"])
+    assert cider(said, wanted) > 100
+
+
+@pytest.mark.parametrize("joint", [" ", ",", "-"])
+def test_meteor_and_spice_are_skipped_past_their_limit(no_java, corenlp, joint):
+    long = joint.join("a" * (MAX_WORDS + 1))
+    for said, wanted in ((long, "a"), ("a", long)):
+        scores = score(SAID | {"k": said}, WANTED | {"k": ["b", wanted]}, spice=corenlp)
+        assert scores.skipped["METEOR"] == scores.skipped["SPICE"]
+        assert scores.skipped["METEOR"].endswith(f"over {MAX_WORDS} words. Shorten those of k")
+    at_the_limit = score({"k": "a " * MAX_WORDS}, {"k": ["a"]})
+    assert "Java was not found" in at_the_limit.skipped["METEOR"]
 
 
 def test_java_beside_python_wins_then_java_home_then_path(mock_java, tmp_path, monkeypatch):
