@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ import click
 from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
 if TYPE_CHECKING:
     from tracecap.concepts.lexicon import Lexicon
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
     required=True,
     help="Captions; FILE may be a glob. Repeatable.",
 )
+@options.reading
 @click.option("--classes", type=PATH, help="Class names, one a line, or a word list to extend.")
 @click.option("--proposal", type=PATH, default="concepts.txt", help="The file to write.")
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
@@ -52,7 +53,8 @@ def propose_concepts(proposal: Path, overwrite: bool, **flags: Any) -> None:
 
     _check_free(proposal, overwrite)
     seeds = _seeds(flags["names"], flags["classes"])
-    counts = unlisted_words(_captions(flags["annotations"]), seeds)
+    how = ReadingOptions(**{name: flags[name] for name in vars(ReadingOptions())})
+    counts = unlisted_words(_captions(flags["annotations"], how), seeds)
     words = [
         w for w, count in counts.most_common() if count >= flags["min_count"] and is_content(w)
     ]
@@ -89,21 +91,24 @@ def _seeds(names: tuple[str, ...], file: Path | None) -> Lexicon:
     return Lexicon.parse("\n".join(lines), "The list of classes")
 
 
-def _captions(annotations: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    from tracecap.pipeline.readers.annotations.formats import expand, transcribe
+def _captions(annotations: tuple[str, ...], how: ReadingOptions) -> Iterator[tuple[str, ...]]:
+    from tracecap.files.patterns import expand
+    from tracecap.pipeline.readers.annotations.formats import open_annotations
     from tracecap.pipeline.readers.annotations.narratives import parse_narrative
+    from tracecap.pipeline.readers.annotations.transcript import as_json
     from tracecap.store.tokens import tokenize
 
     for split, pattern in options.pairs(annotations, "--annotations SPLIT=FILE"):
         for path in expand(pattern):
-            with tempfile.TemporaryFile() as lines:
-                unit, problems = transcribe(path, split, lines), []
-                lines.seek(0)
-                for number, line in enumerate(lines, 1):
-                    try:
-                        if line.strip():
-                            yield tokenize(parse_narrative(line).caption)
-                    except BadRecord as problem:
-                        problems.append(f"{unit} {number}: {problem}")
+            file, problems = open_annotations(path, split, how), []
+            for note in file.notes:
+                log.warning(note)
+            for number, found in ((n, e) for n, place in enumerate(file.places, 1) for e in place):
+                try:
+                    if isinstance(found, BadRecord):
+                        raise found
+                    yield tokenize(parse_narrative(as_json(found)).caption)
+                except BadRecord as problem:
+                    problems.append(f"{file.unit} {number}: {problem}")
             if problems:
                 log.warning(f"{path}: {len(problems):,} skipped. The first is {problems[0]}")

@@ -20,6 +20,7 @@ IMAGE_SUFFIXES = (
     ".gif",
 )
 _COCO = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.ASCII)
+_QUERY = re.compile(rf"^(\w+://[^?#]*(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))[?#].*", re.I)
 _THROUGH_FLOAT = re.compile(r"\d+\.0")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 
@@ -30,7 +31,7 @@ def image_id(name: str | int) -> str:
     It is the name without folder and extension. COCO's `000000137576.jpg` and
     `COCO_val2014_000000137576.jpg` are both `137576`; other leading zeros are kept.
     """
-    stem = str(name).strip().replace("\\", "/").rpartition("/")[2]
+    stem = _QUERY.sub(r"\1", str(name).strip()).replace("\\", "/").rpartition("/")[2]
     if stem.lower().endswith(IMAGE_SUFFIXES):
         stem = stem.rpartition(".")[0]
     if coco := _COCO.fullmatch(stem):

@@ -15,7 +15,7 @@ from tracecap.store.shards import Shard
 FORMAT = 1
 
 
-class Source(msgspec.Struct, frozen=True):
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """An annotation file, and the pieces that it was cut into: one per narratives shard."""
 
     split: str
@@ -24,6 +24,10 @@ class Source(msgspec.Struct, frozen=True):
     """What a place in the file is called: "line", "row", "record"..."""
     digests: list[str]
     first_lines: list[int]
+    options: dict[str, Any] = {}
+    """The encoding and the columns, where the user named them."""
+    moved_to: str = ""
+    """A file that lies where this one would, had it moved with the store. It may be another."""
 
 
 class Import(msgspec.Struct, frozen=True):
@@ -114,6 +118,10 @@ class Manifest(msgspec.Struct):
         def moved(paths: list[str]) -> list[str]:
             return [relocated(path, self.home, root) for path in paths]
 
+        def moved_source(old: Source) -> Source:
+            [there] = moved([old.moved_to or old.path])
+            return replace(old, moved_to="" if there == old.path else there)
+
         def moved_import(old: Import) -> Import:
             boxes = moved([old.boxes])[0] if old.boxes else None
             return Import(moved(old.paths), boxes, moved(old.images), old.digest)
@@ -124,7 +132,7 @@ class Manifest(msgspec.Struct):
                 settings["weights"] = moved([settings["weights"]])[0]
             return replace(old, settings=settings, folders=moved(old.folders), imports=imports)
 
-        self.sources = [replace(each, path=moved([each.path])[0]) for each in self.sources]
+        self.sources = [*map(moved_source, self.sources)]
         self.globs = {split: moved(patterns) for split, patterns in self.globs.items()}
         self.features = [*map(moved_features, self.features)]
         self.home = str(root.absolute())

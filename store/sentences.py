@@ -7,16 +7,17 @@ from collections.abc import Sequence
 
 STOPS = frozenset(".!?。")
 _CLOSERS = STOPS | frozenset(")]»”」』")
-# Both lists are model-labelled. These stand before a name, and so end no sentence.
+# These lists are model-labelled. These stand before a name, and so end no sentence.
 _TITLES = frozenset(
     """
     mr mrs ms messrs mme mlle dr prof rev fr sr jr st ste mt ft capt col gen lt sgt cpl pvt maj
     adm cmdr gov sen rep pres hon supt ave blvd rd hwy co corp inc ltd bros dept univ bldg assn
-    vs cf ca circa approx etc jan feb aug sept oct nov dec
+    vs cf ca circa approx jan feb aug sept oct nov dec
     """.split()  # noqa: SIM905
 )
 # These are words too, and are abbreviations only before a number.
 _BEFORE_NUMBERS = frozenset("no nos fig vol pp nr est mar apr jun jul sep".split())  # noqa: SIM905
+_OPENINGS = ("a ", "the ", "there ", "this ", "it ", "in the", "in this")
 
 
 def sentence_ends(tokens: Sequence[str]) -> list[int]:
@@ -44,7 +45,9 @@ def sentence_numbers(tokens: Sequence[str]) -> list[int]:
 
 def _abbreviates(tokens: Sequence[str], period: int) -> bool:
     """Whether the period follows a title, an initial or a common abbreviation."""
-    word, after = tokens[period - 1] if period else "", "".join(tokens[period + 1 : period + 2])
+    word, after = tokens[period - 1] if period else "", " ".join(tokens[period + 1 : period + 3])
+    if word == "etc":  # which ends many a sentence, and shares its period
+        return bool(after) and not after.startswith(_OPENINGS)
     if word in _BEFORE_NUMBERS:
         return after[:1].isdigit()
     return word in _TITLES or (len(word) == 1 and word.upper() != word)

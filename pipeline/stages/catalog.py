@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -41,6 +42,7 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
 
     def rows() -> Iterator[Row]:
         split_of: dict[str, str] = {}
+        numbers: dict[str, Iterator[int]] = defaultdict(count)
         seen: dict[tuple[str, int], tuple[int, int]] = {}
         # Training comes last, so that of an image in two splits it is the training copy that goes.
         for shard in sorted(range(len(origins)), key=lambda i: origins[i].source.split == "train"):
@@ -48,8 +50,7 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
             for row in _rows_of(narratives[shard], sentences[shard]):
                 image = row["image_id"]
                 if row["annotator_id"] is None:
-                    row["annotator_id"] = next(n for n in count() if (image, n) not in taken)
-                    taken.add((image, row["annotator_id"]))
+                    row["annotator_id"] = next(n for n in numbers[image] if (image, n) not in taken)
                 key = (image, row["annotator_id"])
                 if split_of.setdefault(image, split) != split:
                     fault = "image in two splits", f"image {image} is also in '{split_of[image]}'"

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.tasks import Task, shard_name
-from tracecap.pipeline.stages import catalog, sentences, vocabulary
+from tracecap.pipeline.stages import catalog, vocabulary
 from tracecap.pipeline.stages.sources import Reading
 from tracecap.store.manifest import Output
 from tracecap.store.shards import Receipt, Skip, Tally, total
@@ -38,13 +38,9 @@ def stage_task(
     return Task(name, file, stage.build, files, arguments, why, size)
 
 
-def sentences_task(read: Task) -> Task:
-    return stage_task(sentences, [read], size=0.02 * read.size)
-
-
 def listing_tasks(reading: Reading) -> list[Task]:
-    """The catalog and the vocabulary. They come after each piece's `sentences_task`."""
-    split, origins = [*map(sentences_task, reading.tasks)], catalog.origins_of(reading.sources)
+    """The catalog and the vocabulary. They come after the tasks of `reading`."""
+    split, origins = reading.sentences, catalog.origins_of(reading.sources)
     described = msgspec.to_builtins(reading.sources)
     listed = stage_task(catalog, [*reading.tasks, *split], described, origins=origins)
     return [listed, stage_task(vocabulary, [listed, *split])]

@@ -1,127 +1,190 @@
-"""From `SPLIT=FILE` arguments to pieces of plain JSON Lines that workers can read side by side."""
+"""From `SPLIT=FILE` arguments to the tasks that read those files and split their sentences."""
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from tracecap.errors import TracecapError
-from tracecap.files.atomic import atomic
-from tracecap.files.digests import digest_of
+from tracecap.files.patterns import expand
 from tracecap.pipeline.execution.tasks import Task, shard_name
-from tracecap.pipeline.readers.annotations.formats import expand, is_plain, transcribe
-from tracecap.pipeline.readers.annotations.options import Annotations
+from tracecap.pipeline.readers.annotations.formats import is_plain, open_annotations
+from tracecap.pipeline.readers.annotations.options import Annotations, ReadingOptions
+from tracecap.pipeline.readers.annotations.transcript import (
+    plain_records,
+    saved_records,
+    transcribe,
+)
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.pieces import Piece, cut
-from tracecap.pipeline.stages import narratives
-from tracecap.store.manifest import Source
+from tracecap.pipeline.stages import narratives, sentences
+from tracecap.store.manifest import Manifest, Source
 from tracecap.store.shards import read_receipt
 from tracecap.store.writer import Draft
 
 PIECE_BYTES = 32 << 20
+MISREAD = "an earlier version read some words or sentences wrongly"
+
+log = logging.getLogger(__name__)
 
 
 class Cut(msgspec.Struct, frozen=True):
     unit: str
     plain: bool
     pieces: list[Piece]
+    notes: list[str] = []
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The store's annotation files, and a task for each of their pieces."""
+    """The store's annotation files, and two tasks for each of their pieces."""
 
-    sources: list[Source]
-    tasks: list[Task]
     globs: dict[str, list[str]]
+    sources: list[Source] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    sentences: list[Task] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """For the user: the columns that are read, and encodings that are guesses."""
+
+    @property
+    def misread(self) -> bool:
+        return any(task.why == MISREAD for task in (*self.tasks, *self.sentences))
+
+    def announce(self) -> None:
+        for note in dict.fromkeys(self.notes):
+            log.warning(note)
+        if self.misread:
+            log.warning(f"Some shards are built again, as {MISREAD}.")
 
 
 def plan_reading(
-    draft: Draft,
-    given: Annotations,
-    fingerprints: Fingerprints,
-    scratch: Path,
+    draft: Draft, given: Annotations, fingerprints: Fingerprints, scratch: Path
 ) -> Reading:
     """A split that is named gets those files. The store's other splits keep theirs."""
-    annotations = given.annotations
-    kept = {
-        (s.split, Path(s.path)): s for s in draft.manifest.sources if s.split not in annotations
-    }
-    named = [
-        (split, path.absolute())
-        for split, patterns in annotations.items()
-        for pattern in patterns
-        for path in expand(pattern)
-    ]
-    if not kept and not named:
-        raise TracecapError("There are no narratives to read. Give --annotations train=FILE.")
-    globs = {
-        split: each for split, each in draft.manifest.globs.items() if split not in annotations
-    }
+    planner, manifest = _Planner(draft.root, fingerprints, scratch), draft.manifest
+    planner.follow_moves(manifest, given)
+    known = {(source.split, Path(source.path)): source for source in manifest.sources}
+    files = [key for key in known if key[0] not in given.annotations]
+    globs = {s: each for s, each in manifest.globs.items() if s not in given.annotations}
     for split, remembered in globs.items():
         with suppress(TracecapError):  # the files may be gone, now that they are in the store
-            named += [(split, path) for pattern in remembered for path in expand(pattern)]
-    for split, patterns in annotations.items():
+            files += [(split, path) for pattern in remembered for path in expand(pattern)]
+    for split, patterns in given.annotations.items():
+        files += [(split, path.absolute()) for pattern in patterns for path in expand(pattern)]
         paths = (Path(pattern).expanduser().absolute() for pattern in patterns)
         globs[split] = [str(p) for p in paths if "*" in p.name and p.parent.is_dir()]
-    reading = Reading([], [], globs)
-    for split, path in sorted(dict.fromkeys([*kept, *named]), key=lambda each: each[0]):
-        if path.exists():
-            source, tasks = _read(draft.root, split, path, fingerprints, scratch)
-        else:
-            source, tasks = kept[split, path], _already_read(draft.root, kept[split, path])
-        reading.sources.append(source)
-        reading.tasks.extend(tasks)
+    if not files:
+        raise TracecapError("There are no narratives to read. Give --annotations train=FILE.")
+    flags = {key: value for key in vars(ReadingOptions()) if (value := getattr(given, key))}
+    flags = msgspec.json.decode(msgspec.json.encode(flags))  # as a manifest gives them back
+    reading = Reading(globs)
+    for split, path in sorted(dict.fromkeys(files), key=lambda each: each[0]):
+        old = known.get((split, path))
+        if old and not path.exists():
+            planner.add_stored(reading, old)
+            continue
+        meant = split in given.annotations or not given.annotations
+        options = (old.options if old else {}) | (flags if meant else {})
+        planner.add(reading, split, path, options)
     return reading
 
 
-def _read(
-    root: Path, split: str, path: Path, fingerprints: Fingerprints, scratch: Path
-) -> tuple[Source, list[Task]]:
-    copy = scratch / f"{digest_of(split, str(path))}.jsonl"
+@dataclass(frozen=True)
+class _Planner:
+    root: Path
+    fingerprints: Fingerprints
+    scratch: Path
 
-    def transcribed() -> str:
-        with atomic(copy) as temporary, temporary.open("wb") as out:
-            return transcribe(path, split, out)
+    def follow_moves(self, manifest: Manifest, given: Annotations) -> None:
+        """A store that was moved takes a file beside it for its own only if it is the same."""
+        for at, old in enumerate(manifest.sources):
+            if not (there := old.moved_to) or old.split in given.annotations:
+                continue
+            path = old.path
+            with suppress(TracecapError):
+                pieces = self._cut(old.split, Path(there), old.options).pieces
+                path = there if [piece.digest for piece in pieces] == old.digests else path
+            if path != there:
+                log.warning(
+                    f"{there} is not the file that the store was built from, and is passed over. "
+                    f"To read it, give it with --annotations {old.split}=FILE."
+                )
+                manifest.globs[old.split] = []
+            manifest.sources[at] = msgspec.structs.replace(old, path=path, moved_to="")
+        for split, patterns in manifest.globs.items():
+            folders = {Path(each.path).parent for each in manifest.sources if each.split == split}
+            manifest.globs[split] = [each for each in patterns if Path(each).parent in folders]
 
-    def cut_afresh() -> Cut:
-        if is_plain(path):
+    def add(self, reading: Reading, split: str, path: Path, options: dict[str, Any]) -> None:
+        found = self._cut(split, path, options)
+        if not found.pieces:
+            raise TracecapError(f"{path} holds no narratives.")
+        read, where = (plain_records, path) if found.plain else (saved_records, self.scratch)
+        tasks = [self._narratives(partial(read, where, each), each, path) for each in found.pieces]
+        unread = (p for p, t in zip(found.pieces, tasks, strict=True) if not self._has(t.file))
+        if not (found.plain or all((self.scratch / piece.digest).exists() for piece in unread)):
+            self._cut_afresh(split, path, options)
+        digests, lines = [p.digest for p in found.pieces], [p.first_line for p in found.pieces]
+        reading.notes.extend(found.notes)
+        self._extend(reading, Source(split, str(path), found.unit, digests, lines, options), tasks)
+
+    def add_stored(self, reading: Reading, source: Source) -> None:
+        """A file may be deleted once it is in the store, unless a shard has to be mended."""
+        tasks = []
+        for digest in source.digests:
+            files = (shard_name("narratives", v, digest) for v in (narratives.VERSION, 1))
+            if not (file := next(filter(self._has, files), None)):
+                raise TracecapError(
+                    f"{source.path} is gone, and the store's copy of it is damaged. "
+                    f"Say where it is now, with --annotations {source.split}=FILE."
+                )
+            tasks.append(Task("narratives", file, narratives.build))
+        self._extend(reading, source, tasks)
+
+    def _extend(self, reading: Reading, source: Source, tasks: list[Task]) -> None:
+        reading.sources.append(source)
+        reading.tasks.extend(tasks)
+        reading.sentences.extend(map(self._sentences, tasks))
+
+    def _cut(self, split: str, path: Path, options: dict[str, Any]) -> Cut:
+        afresh = partial(self._cut_afresh, split, path, options)
+        # The split is part of the question, as a Karpathy file gives each split different records.
+        question = f"records {split} {PIECE_BYTES} {options}"
+        return afresh() if path.is_dir() else self.fingerprints.learn(question, path, Cut, afresh)
+
+    def _cut_afresh(self, split: str, path: Path, options: dict[str, Any]) -> Cut:
+        if is_plain(path, how := msgspec.convert(options, ReadingOptions)):
             return Cut("line", True, cut(path, PIECE_BYTES))
-        return Cut(transcribed(), False, cut(copy, PIECE_BYTES))
+        file = open_annotations(path, split, how)
+        return Cut(file.unit, False, transcribe(file, self.scratch, PIECE_BYTES), file.notes)
 
-    # The split is part of the question, as a Karpathy file gives each split different records.
-    known = fingerprints.learn(f"narratives {split} {PIECE_BYTES}", path, Cut, cut_afresh)
-    if not known.pieces:
-        raise TracecapError(f"{path} holds no narratives.")
-    tasks = [_task(path if known.plain else copy, piece, path) for piece in known.pieces]
-    if not (known.plain or copy.exists() or all(read_receipt(root, task.file) for task in tasks)):
-        transcribed()
-    digests, lines = [p.digest for p in known.pieces], [p.first_line for p in known.pieces]
-    return Source(split, str(path), known.unit, digests, lines), tasks
+    def _narratives(self, records: Callable[[], object], piece: Piece, path: Path) -> Task:
+        old, new = (shard_name("narratives", v, piece.digest) for v in (1, narratives.VERSION))
+        why, size = f"{path} is new or has changed", 0.33 * (piece.stop - piece.start)
+        task = Task("narratives", new, narratives.build, (), {"records": records}, why, size)
+        return self._unless_kept(task, old, narratives.still_holds)
 
+    def _sentences(self, read: Task) -> Task:
+        old, new = (shard_name("sentences", v, [read.file], None) for v in (1, sentences.VERSION))
+        task = Task("sentences", new, sentences.build, (read.file,), size=0.02 * read.size)
+        check = partial(sentences.still_holds, narratives=self.root / read.file)
+        return self._unless_kept(task, old, check) if self._has(read.file) else task
 
-def _already_read(root: Path, source: Source) -> list[Task]:
-    """A file may be deleted once it is in the store, unless a shard has to be mended from it."""
-    path = Path(source.path)
-    pieces = zip(source.digests, source.first_lines, strict=True)
-    tasks = [_task(path, Piece(0, 0, digest=d, first_line=line), path) for d, line in pieces]
-    if not all(read_receipt(root, task.file) for task in tasks):
-        raise TracecapError(
-            f"{path} is gone, and the store's copy of it is damaged. "
-            f"Say where it is now, with --annotations {source.split}=FILE."
-        )
-    return tasks
+    def _unless_kept(self, task: Task, old: str, still_holds: Callable[[Path], bool]) -> Task:
+        """A shard of the version before stays wherever this version would write the same."""
+        if self._has(task.file) or not self._has(old):
+            return task
+        shard = self.root / old
+        if self.fingerprints.learn("still holds", shard, bool, partial(still_holds, shard)):
+            return replace(task, file=old)
+        return replace(task, why=MISREAD)
 
-
-def _task(readable: Path, piece: Piece, original: Path) -> Task:
-    return Task(
-        "narratives",
-        shard_name("narratives", narratives.VERSION, piece.digest),
-        narratives.build,
-        arguments={"path": readable, "piece": piece},
-        why=f"{original} is new or has changed",
-        size=0.33 * (piece.stop - piece.start),
-    )
+    def _has(self, file: str) -> bool:
+        return read_receipt(self.root, file) is not None

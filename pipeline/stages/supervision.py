@@ -26,7 +26,6 @@ from tracecap.pipeline.stages.listing import (
     listing_tasks,
     record_outputs,
     report_narratives,
-    sentences_task,
     stage_task,
 )
 from tracecap.pipeline.stages.sources import Reading, plan_reading
@@ -46,6 +45,7 @@ def build_supervision(request: SupervisionRequest) -> None:
         features, fingerprints = _features(draft, request), Fingerprints(draft.root)
         reading = plan_reading(draft, request, fingerprints, draft.root / SCRATCH)
         fingerprints.save()
+        reading.announce()
         receipts = runner.run(reading.tasks, "Reading narratives")
         source = _source(draft, request, reading, features)
         later = _later_tasks(draft, reading, tau_ms, features, source)
@@ -119,8 +119,8 @@ def _later_tasks(
     draft: Draft, reading: Reading, tau_ms: int, features: FeatureSet | None, source: str
 ) -> list[Task]:
     tasks, targets_task = [], _targets(draft, features, source) if features else None
-    for read in reading.tasks:
-        aligned, split = stage_task(alignment, [read], size=0.02 * read.size), sentences_task(read)
+    for read, split in zip(reading.tasks, reading.sentences, strict=True):
+        aligned = stage_task(alignment, [read], size=0.02 * read.size)
         tasks += [aligned, split]
         size = 0.08 * read.size * 400 / tau_ms
         why = f"τ = {tau_ms / 1000:g} is new, or the narratives have changed"

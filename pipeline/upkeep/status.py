@@ -16,7 +16,7 @@ from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.stages.features.importing import has_changed
 from tracecap.pipeline.stages.features.index import failures_in, published_index, receipts_in
 from tracecap.pipeline.stages.features.photographs import gather, recorded_folders, worth_trying
-from tracecap.pipeline.stages.sources import plan_reading
+from tracecap.pipeline.stages.sources import MISREAD, plan_reading
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store
 from tracecap.store.shards import Shard, fault_of
@@ -90,11 +90,12 @@ def _changed_annotations(draft: Draft, fingerprints: Fingerprints) -> str | None
         return None
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            now = plan_reading(draft, Annotations(), fingerprints, Path(scratch)).sources
+            now = plan_reading(draft, Annotations(), fingerprints, Path(scratch))
     except TracecapError as error:
         return str(error)
-    changed = [source.path for source in now if source not in draft.manifest.sources]
-    return f"{changed[0]} is new or has changed" if changed else None
+    if changed := [source.path for source in now.sources if source not in draft.manifest.sources]:
+        return f"{changed[0]} is new or has changed"
+    return MISREAD if now.misread else None
 
 
 def _changed_images(draft: Draft, features: FeatureSet, fingerprints: Fingerprints) -> str | None:

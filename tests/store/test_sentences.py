@@ -15,6 +15,7 @@ from tracecap.store.tokens import tokenize
         "Engine No. 5 on Main Ave. in Sept. 1939.|She says no.|A fig.|A man in a hat.",
         "A dog waits...|Really?!|Yes.",
         'A sign says "Stop."|"Go," says another (a small one.)|The end.',
+        "Pears etc. in a bowl, and figs etc.|In the background, a wall.",
         "There are 3.|The sky.|trees",
         "一只狗。|一只猫！|好",
     ],

@@ -13,9 +13,11 @@ from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.text import open_text, utf8
 from tracecap.pipeline.readers.annotations import records, short_points, traces
 from tracecap.pipeline.readers.annotations.records import MAX_LINE_BYTES
+from tracecap.pipeline.readers.annotations.retiming import agrees, retimed
 from tracecap.pipeline.readers.annotations.traces import Point, Trace, trace_of
 from tracecap.store.image_ids import canonical_id
 from tracecap.store.ragged import Ragged
+from tracecap.store.tokens import tokenize
 
 __all__ = [
     "MAX_LINE_BYTES",
@@ -29,6 +31,8 @@ __all__ = [
 ]
 
 MAX_UTTERANCES = 5_000
+MAX_TOKENS = 10_000
+MAX_CHARACTERS = 200_000
 
 _SLOWEST_WORD = 20  # as milliseconds, faster than any speech; as seconds, slower
 _WORTH_COUNTING = 1 << 20  # bytes
@@ -117,9 +121,6 @@ def _check_size(line: bytes) -> None:
 def _decode_leniently(line: bytes) -> _Record:
     value = records.load(line)
     if isinstance(value, dict):
-        match value.get(_REFUSED):
-            case [str(reason), str(detail)]:
-                raise BadRecord(reason, detail)
         value["traces"] = traces.as_segments(value.get("traces"))
         value |= {key: None for key in ("annotator_id", "timed_caption") if value.get(key) == ""}
     record = records.convert(value, _Record)
@@ -176,12 +177,13 @@ def _narrative(
 ) -> Narrative:
     name, utterances = canonical_id(record.image_id), _utterances(record)
     times = _times(record, utterances) if times is None else times
+    caption = record.caption if record.caption and record.caption.strip() else " ".join(utterances)
+    if record.timed_caption and not agrees(caption, utterances):
+        utterances, times = retimed(caption, utterances, times)
     return Narrative(
         image_id=name,
         annotator_id=_annotator(record.annotator_id),
-        caption=record.caption
-        if record.caption and record.caption.strip()
-        else " ".join(utterances),
+        caption=caption,
         utterances=utterances,
         starts=times[0],
         ends=times[1],
@@ -192,11 +194,23 @@ def _narrative(
 def _utterances(record: _Record) -> list[str]:
     timed, caption = record.timed_caption or [], record.caption or ""
     texts = [item.utterance for item in timed] or caption.split(maxsplit=MAX_UTTERANCES)
-    if not any(map(str.strip, texts)):
+    spoken = " ".join(texts)
+    if not (spoken.strip() or caption.strip()):
         raise BadRecord("no caption", "the record has no words in `caption` or `timed_caption`.")
     if len(texts) > MAX_UTTERANCES:
         raise BadRecord("too many utterances", f"the limit is {MAX_UTTERANCES:,} to a caption.")
+    if _is_too_long(caption) or _is_too_long(spoken):
+        raise BadRecord(
+            "caption too long",
+            f"the limits are {MAX_TOKENS:,} words and marks, and {MAX_CHARACTERS:,} characters.",
+        )
     return texts
+
+
+def _is_too_long(text: str) -> bool:
+    if len(text) <= MAX_TOKENS:
+        return False
+    return len(text) > MAX_CHARACTERS or len(tokenize(text)) > MAX_TOKENS
 
 
 def _times(record: _Record, texts: list[str]) -> np.ndarray:

@@ -33,7 +33,6 @@ from tracecap.pipeline.stages.listing import (
     listing_tasks,
     record_outputs,
     report_narratives,
-    sentences_task,
 )
 from tracecap.pipeline.stages.sources import Reading, plan_reading
 from tracecap.store.shards import Skip
@@ -102,7 +101,7 @@ def caption_tasks(reading: Reading) -> list[Task]:
         raise TracecapError(
             "There is no split 'train' to learn from. Give --annotations train=FILE."
         )
-    return [*map(sentences_task, reading.tasks), *listing_tasks(reading)]
+    return [*reading.sentences, *listing_tasks(reading)]
 
 
 def read_captions(draft: Draft, job: Job, images: list[str]) -> None:
@@ -114,6 +113,7 @@ def read_captions(draft: Draft, job: Job, images: list[str]) -> None:
     fingerprints = Fingerprints(draft.root)
     reading = plan_reading(draft, job.request, fingerprints, draft.root / SCRATCH)
     fingerprints.save()
+    reading.announce()
     later = caption_tasks(reading)
     with Runner(draft, job.request.where) as runner:
         receipts = runner.run([*reading.tasks, *later], "Reading captions")

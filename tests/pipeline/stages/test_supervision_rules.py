@@ -159,11 +159,13 @@ def test_window_sentences_equal_a_loop(batch, tau, data):
         assert found == expected
 
 
-@given(st.lists(st.lists(st.sampled_from(["a", "b.", "", "3.5", "c. d,"]), min_size=1), min_size=1))
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "bee.", "", "3.5", "sea. d,"]), min_size=1), min_size=1)
+)
 def test_sentences_and_tokens_equal_a_loop(speeches):
     found = zip(*(each.to_pylist() for each in split_sentences(pa.array(speeches))), strict=True)
     for texts, (sentences, tokens, sources) in zip(speeches, found, strict=True):
-        ends = [text in ("b.", "c. d,") for text in texts]
+        ends = [text in ("bee.", "sea. d,") for text in texts]
         assert sentences == [sum(ends[:u]) for u in range(len(texts))]
         expected = [(u, token) for u, text in enumerate(texts) for token in tokenize(text)]
         assert list(zip(sources, tokens, strict=True)) == expected

@@ -84,7 +84,9 @@ def test_a_caption_without_timings_is_split_on_whitespace():
 
 
 def test_utterances_may_overlap_be_empty_or_start_early():
-    found = parse_narrative(line(timed_caption=timed(("a", -0.02, 1), ("b", 0.5, 0.5))))
+    found = parse_narrative(
+        line(caption="a b", timed_caption=timed(("a", -0.02, 1), ("b", 0.5, 0.5)))
+    )
     assert (found.starts.tolist(), found.ends.tolist()) == ([-20, 500], [1000, 500])
 
 
