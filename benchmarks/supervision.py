@@ -12,9 +12,13 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import psutil
+
+from tracecap.pipeline.readers.annotations.narratives import parse_narrative, parse_narratives
+from tracecap.store.tables import grouped
 
 SPLITS = ("train", "val")
 
@@ -53,6 +57,23 @@ def parse_only(corpus: Path) -> tuple[float, int]:
     return spent, count
 
 
+def reading(corpus: Path, rounds: int) -> str:
+    """What short_points.py earns: the same lines with it, and through the JSON parser alone."""
+    with (corpus / "train.jsonl").open("rb") as file:
+        lines = [*islice(file, 2000)]
+
+    def seconds(parse) -> float:
+        began = time.perf_counter()
+        for group in grouped(lines, 32):
+            [*parse(group)]
+        return time.perf_counter() - began
+
+    ways = (parse_narratives, lambda group: map(parse_narrative, group))
+    times = zip(*([*map(seconds, ways)] for _ in range(rounds)), strict=True)
+    ours, peer = (min(each) / len(lines) * 1e3 for each in times)
+    return f"Reading a narrative: {ours:.2f} ms, or {peer:.2f} ms by msgspec ({peer / ours:.2f} ×)."
+
+
 def one_round(corpus: Path) -> tuple[float, float, float, int, int]:
     files = [f"--annotations={split}={corpus}/{split}.jsonl" for split in SPLITS]
     with tempfile.TemporaryDirectory(dir=corpus) as folder:
@@ -81,6 +102,7 @@ def main() -> None:
             f"{max(memory) / 1e6:.0f} MB |",
             flush=True,
         )
+    print(f"\n{reading(args.corpora[0], args.rounds)}")
 
 
 if __name__ == "__main__":
