@@ -18,10 +18,10 @@ from tracecap.api.report import write_report
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.evaluation.caption_records import read_captions
 from tracecap.evaluation.evaluate import Evaluation
-from tracecap.evaluation.measures.circling import Loop
 from tracecap.evaluation.photographs import Benchmark
 from tracecap.evaluation.request import EvaluateRequest
 from tracecap.evaluation.results import Result
+from tracecap.pipeline.readers.annotations.traces import Trace
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.image_ids import image_id
 from tracecap.store.reader import Store
@@ -43,7 +43,7 @@ def evaluate(request: EvaluateRequest) -> dict[str, Any]:
     evaluation = Evaluation.prepare(request)
     result = evaluation.result()
     if request.html:
-        write_report(request.html, evaluation, result)
+        write_report(request.html, evaluation.split, result)
     return result.scores
 
 
@@ -137,16 +137,11 @@ def _checked(found: dict[str, list[Path]]) -> dict[str, Path]:
 
 
 def _describe(
-    captioner: Captioner, paths: dict[str, Path], asked: list[tuple[str, Loop | None]]
+    captioner: Captioner, paths: dict[str, Path], asked: list[tuple[str, Trace | None]]
 ) -> list[str]:
     encoded = {image: captioner.regions(paths[image]) for image in dict(asked)}
-    traces = [loop and _as_trace(loop) for _, loop in asked]
+    traces: list[Any] = [loop for _, loop in asked]
     return [each.text for each in captioner.caption_many([encoded[i] for i, _ in asked], traces)]
-
-
-def _as_trace(loop: Loop) -> list[list[dict[str, float]]]:
-    points = zip(loop.x.tolist(), loop.y.tolist(), loop.t.tolist(), strict=True)
-    return [[{"x": x, "y": y, "t": t / 1000} for x, y, t in points]]
 
 
 def _save(result: Result, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import logging
 from collections.abc import Iterable
 from functools import cached_property
@@ -18,19 +19,19 @@ from tracecap.store.image_ids import image_id
 from tracecap.store.reader import Store
 
 if TYPE_CHECKING:  # these import torch, which `inspect` does without
-    from tracecap.evaluation.evaluate import Evaluation
     from tracecap.evaluation.results import Result
+    from tracecap.evaluation.splits import Split
 
 log = logging.getLogger(__name__)
 
 
-def write_report(path: Path, evaluation: Evaluation, result: Result) -> None:
+def write_report(path: Path, split: Split, result: Result) -> None:
     from tracecap.figures.report import Scene, write_page
 
-    store, run, album = evaluation.store, evaluation.run, Album(evaluation.store)
+    store, run, album = split.store, split.run, Album(split.store)
 
     def scene_of(image: str, annotator: int) -> Scene | None:
-        found = inspect(store, image, annotator, evaluation.tau_ms / 1000, run.record.features.name)
+        found = inspect(store, image, annotator, split.tau_ms / 1000, run.record.features.name)
         points = np.column_stack([found.row["x"], found.row["y"]])
         given = points if run.record.config.model.trace else points[:0]
         return Scene(photograph, given) if (photograph := album.photograph(found)) else None
@@ -39,13 +40,19 @@ def write_report(path: Path, evaluation: Evaluation, result: Result) -> None:
 
 
 def photographs_by_id(folders: Iterable[Path]) -> dict[str, Path]:
-    paths: list[Path] = []
+    """An id that two different pictures have is left out, as either could be the wrong one."""
+    found: dict[str, Path] = {}
+    unclear = set()
     for folder in dict.fromkeys(folders):
         try:
-            paths += find_images([folder])
-        except TracecapError:
+            for path in find_images([folder]):
+                first = found.setdefault(image := image_id(path.name), path)
+                if first != path and not filecmp.cmp(first, path):
+                    log.warning(f"{first} and {path} are both image {image}, so neither is shown.")
+                    unclear.add(image)
+        except (TracecapError, OSError):
             log.warning(f"The store's photographs can no longer be found in {folder}.")
-    return {image_id(path.name): path for path in paths}
+    return {image: path for image, path in found.items() if image not in unclear}
 
 
 class Album:

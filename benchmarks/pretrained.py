@@ -28,7 +28,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 import tracecap
 from tracecap.api.backends.pretrained import DEFAULT, model_files
 from tracecap.evaluation.caption_records import read_captions
-from tracecap.evaluation.metrics.standard import score
+from tracecap.evaluation.metrics.standard import Item, score
 from tracecap.model.steering.describer import OPENING, conversation
 from tracecap.store.image_ids import image_id
 
@@ -126,8 +126,11 @@ def folder(paths: list[Path], args: argparse.Namespace) -> bool:
     known, ids = read_captions(args.references), [image_id(path.name) for path in paths]
     wanted = {image: [each.text for each in known if each.image == image] for image in ids}
     a, b = (
-        score(dict(zip(ids, texts, strict=True)), wanted, meteor=False).values["CIDEr-D"]
-        for texts in said
+        score(items, meteor=False).values["CIDEr-D"]
+        for items in (
+            [Item(i, None, text, wanted[i]) for i, text in zip(ids, texts, strict=True)]
+            for texts in said
+        )
     )
     return verdict("CIDEr-D", f"{a:.1f} against {b:.1f}", "within 3", a > b - 3) and met
 

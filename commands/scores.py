@@ -98,11 +98,12 @@ def score(
     predictions: Path, references: Path, meteor: bool, spice: Path | None, as_json: bool
 ) -> None:
     """Score a file of captions against references."""
-    from tracecap.evaluation.metrics.standard import score
+    from tracecap.evaluation.metrics.standard import Item, score
     from tracecap.evaluation.pairing import read_pairs
 
     said, wanted, notes = read_pairs(predictions, references)
-    scores = score(said, wanted, meteor=meteor, spice=spice).to_json()
+    items = [Item(key, None, said[key], wanted[key]) for key in said]
+    scores = score(items, meteor=meteor, spice=spice).to_json()
     scores["notes"] = notes + scores["notes"]
     print_result(scores, as_json)
 

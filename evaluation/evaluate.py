@@ -19,9 +19,9 @@ from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.measure import CONTROL, Measure
 from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
 from tracecap.evaluation.metrics.java import has_java
-from tracecap.evaluation.metrics.standard import UNFIT, score
+from tracecap.evaluation.metrics.standard import UNFIT, Item, score
 from tracecap.evaluation.request import EvaluateRequest
-from tracecap.evaluation.results import Item, Result
+from tracecap.evaluation.results import Result
 from tracecap.evaluation.splits import Split
 from tracecap.files.digests import digest_of, file_digest
 from tracecap.files.text import naming_failures
@@ -30,7 +30,7 @@ from tracecap.model.data.corpus import Corpus
 from tracecap.model.decoding.captioning import caption_batch
 from tracecap.model.decoding.inference import caption_groups, each_caption, references
 from tracecap.model.devices import Compute
-from tracecap.model.network import Network
+from tracecap.model.networks.network import Network
 from tracecap.model.run import Run
 from tracecap.model.training.compatibility import features_for
 from tracecap.pipeline.stages.windows import cut_windows
@@ -41,6 +41,7 @@ from tracecap.store.tau import milliseconds
 
 VERSION = 5
 _TRIALS = 32  # in a batch
+_UNTRACED = "the split has no traces"
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +71,6 @@ class Evaluation:
         truth = _truth_digests(request.instances, split) if request.instances else []
         fingerprint = digest_of(VERSION, weights, asdict(config.decode), tau_ms, data, truth)
         return cls(run, store, request, config, split, fingerprint)
-
-    @property
-    def tau_ms(self) -> int:
-        return self.split.tau_ms
 
     @property
     def folder(self) -> Path:
@@ -124,10 +121,7 @@ class Evaluation:
             Item(image, n if self._has_traces else None, captions[index], wanted[index])
             for index, (image, n) in enumerate(firsts.identities())
         ]
-        log.info("Scoring.")
-        keys = [image if n is None else f"{image}/{n}" for image, n, *_ in items]
-        said, known = dict(zip(keys, captions, strict=True)), dict(zip(keys, wanted, strict=True))
-        scores = score(said, known, meteor=self.request.meteor, spice=self.request.spice)
+        scores = score(items, meteor=self.request.meteor, spice=self.request.spice)
         measures = self._control(forced, captions, spoken)
         measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
         scores.notes.extend(self._caveats())
@@ -148,7 +142,7 @@ class Evaluation:
         self, forced: TeacherForced, captions: list[str], spoken: list[str]
     ) -> dict[str, Measure]:
         if not self._has_traces:
-            return dict.fromkeys(CONTROL, Measure.missing(len(captions), "the split has no traces"))
+            return dict.fromkeys(CONTROL, Measure(np.full(len(captions), np.nan), _UNTRACED))
         order = 100 * np.array(list(map(order_following, captions, spoken)))
         needs = "no caption shares two content words with its reference"
         return {CONTROL[0]: Measure(order, needs)} | forced.grounding()
@@ -162,7 +156,8 @@ class Evaluation:
         for start in tqdm(range(0, len(trials), _TRIALS), "Circling", delay=2, unit=" batches"):
             batch = trials[start : start + _TRIALS]
             regions = [_regions(self.split.corpus, places[trial.image]) for trial in batch]
-            windows = [cut_windows(*trial.loop, self.tau_ms) for trial in batch]
+            loops = (trial.loop for trial in batch)
+            windows = [cut_windows(each.x, each.y, each.t, self.split.tau_ms) for each in loops]
             with compute.autocast():
                 captions += caption_batch(
                     model, self.run.vocabulary, self.config, regions, windows, compute.device
@@ -172,7 +167,7 @@ class Evaluation:
     def _provenance(self) -> dict[str, object]:
         return {
             "split": self.request.split,
-            "tau": self.tau_ms / 1000,
+            "tau": self.split.tau_ms / 1000,
             "reverse": self.request.reverse,
             "decode": asdict(self.config.decode),
             "step": self.run.progress(self.request.checkpoint).step,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,25 +10,17 @@ from tqdm import tqdm
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError, name_items
-from tracecap.evaluation.measures.circling import (
-    NO_PAIR,
-    NO_TRACE,
-    Circling,
-    Loop,
-    Trial,
-    trials_of,
-)
+from tracecap.evaluation.measures.circling import NO_PAIR, NO_TRACE, Circling, Trial, trials_of
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
-from tracecap.evaluation.metrics.standard import METRICS, Scores, score
-from tracecap.evaluation.results import Item, Result
+from tracecap.evaluation.metrics.standard import METRICS, Item, Scores, score
+from tracecap.evaluation.results import Result
+from tracecap.pipeline.readers.annotations.traces import Trace
 
 _BATCH = 8  # photographs, which are held encoded until their captions are made
 
-Describe = Callable[[list[tuple[str, Loop | None]]], list[str]]
+Describe = Callable[[list[tuple[str, Trace | None]]], list[str]]
 """A caption for each pair of an image's id and a loop, or None for the whole photograph."""
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,7 +50,8 @@ class Benchmark:
     ) -> Result:
         captions, circled = self._caption(describe, reads_trace)
         wanted = [(self.references or {}).get(image, []) for image in self.images]
-        scores = self._score(captions, meteor, spice)
+        items = [Item(i, None, captions.get(i), wanted[n]) for n, i in enumerate(self.images)]
+        scores = score(items, meteor=meteor, spice=spice) if self.references else _unscored()
         scores.notes.extend(self.notes)
         measures = {}
         if self.objects and self.references:
@@ -68,7 +60,6 @@ class Benchmark:
         circling = Circling({}, NO_TRACE if self.objects else None)
         if self.objects and reads_trace:
             circling = Circling.judge(self.objects, circled)
-        items = [Item(i, None, captions.get(i), wanted[n]) for n, i in enumerate(self.images)]
         return Result.of(items, scores, measures, circling)
 
     def _caption(
@@ -88,12 +79,10 @@ class Benchmark:
                 bar.update(len(batch))
         return captions, circled
 
-    def _score(self, captions: dict[str, str], meteor: bool, spice: Path | None) -> Scores:
-        if self.references is None:
-            skipped = dict.fromkeys(METRICS, "it needs --references")
-            return Scores(dict.fromkeys(METRICS), skipped, None, [], {})
-        log.info("Scoring.")
-        return score(captions, self.references, meteor=meteor, spice=spice)
+
+def _unscored() -> Scores:
+    skipped = dict.fromkeys(METRICS, "it needs --references")
+    return Scores(dict.fromkeys(METRICS), skipped, None, [], {})
 
 
 def _match(

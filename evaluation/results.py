@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,16 +16,8 @@ from tracecap.errors import TracecapError
 from tracecap.evaluation.bootstrap import Difference, interval, paired
 from tracecap.evaluation.measures.circling import Circling
 from tracecap.evaluation.measures.measure import Measure
-from tracecap.evaluation.metrics.standard import Scores
+from tracecap.evaluation.metrics.standard import Item, Scores
 from tracecap.files.atomic import write_bytes, write_json
-
-
-class Item(NamedTuple):
-    image: str
-    annotator: int | None
-    """None for a caption of the whole image, which has all of the image's references."""
-    caption: str | None
-    references: list[str]
 
 
 @dataclass(frozen=True)

@@ -158,9 +158,7 @@ class Sheet:
                 yield line
                 line, room = "", width
             line = f"{line} {word}".lstrip()
-            while (needed := self._padded(line)) > room and len(
-                line
-            ) > 1:  # a script without spaces
+            while (needed := self._padded(line)) > room and len(line) > 1:  # Chinese has no spaces
                 cut = max(1, int(len(line) * room / needed) - 1)
                 yield line[:cut]
                 line, room = line[cut:], width

@@ -19,7 +19,7 @@ from tracecap.model.data.corpus import Corpus
 from tracecap.model.data.dataset import Prepared
 from tracecap.model.decoding.inference import each_batch
 from tracecap.model.devices import Compute
-from tracecap.model.network import Network
+from tracecap.model.networks.network import Network
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tracecap.evaluation.measures.measure import CIRCLING, Measure
 from tracecap.evaluation.measures.objects import Objects
 from tracecap.model.caption import Box, area, shared_area
+from tracecap.pipeline.readers.annotations.traces import Trace
 from tracecap.store.tokens import tokenize
 
 SMALLEST, LARGEST = 0.02, 0.5
@@ -27,14 +28,6 @@ NO_TRACE = "the model reads no trace"
 _LOOP_MS, _STEP_MS = 2000, 20
 
 
-class Loop(NamedTuple):
-    """A trace's points: shares of the picture, and milliseconds."""
-
-    x: np.ndarray
-    y: np.ndarray
-    t: np.ndarray
-
-
 @dataclass(frozen=True)
 class Trial:
     image: str
@@ -44,14 +37,14 @@ class Trial:
     box: Box
 
     @property
-    def loop(self) -> Loop:
+    def loop(self) -> Trace:
         """The ellipse inscribed in the box, drawn once, clockwise from the top."""
         x1, y1, x2, y2 = self.box
         t = np.arange(0, _LOOP_MS, _STEP_MS, dtype=np.int32)
         angle = np.linspace(0, 2 * np.pi, len(t))
         x = (x1 + x2) / 2 + (x2 - x1) / 2 * np.sin(angle)
         y = (y1 + y2) / 2 - (y2 - y1) / 2 * np.cos(angle)
-        return Loop(x.astype(np.float32), y.astype(np.float32), t)
+        return Trace(x.astype(np.float32), y.astype(np.float32), t, strokes=np.zeros_like(t))
 
 
 @dataclass(frozen=True)
@@ -123,11 +116,11 @@ def _largest_of_each_class(objects: Objects, image: str) -> dict[int, Box]:
 
 def _area(box: Box) -> float:
     """Rounded, so that a box of just half the picture is not taken for more."""
-    return round(area(box), 9)
+    return round(float(area(box)), 9)
 
 
 def _iou(a: Box, b: Box) -> float:
-    shared = round(shared_area(a, b), 9)
+    shared = round(float(shared_area(a, b)), 9)
     return shared / (_area(a) + _area(b) - shared)
 
 

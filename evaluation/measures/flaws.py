@@ -9,7 +9,8 @@ from statistics import fmean
 import numpy as np
 
 from tracecap.evaluation.measures.measure import FLAWS, Measure
-from tracecap.model.text.vocabulary import FULL_STOPS, UNFINISHED
+from tracecap.model.text.vocabulary import UNFINISHED
+from tracecap.store.sentences import STOPS, sentence_numbers
 from tracecap.store.tokens import tokenize
 
 _RUN = 4  # words
@@ -21,14 +22,15 @@ def is_fragment(caption: str, limit: int | None = None) -> bool:
     words = [token for token in tokens if token[0].isalnum()]
     if not words or words[-1] in UNFINISHED:
         return True
-    at_limit = limit is not None and len(tokens) >= limit and tokens[-1] not in FULL_STOPS
-    return at_limit or next(t for t in reversed(tokens) if t not in FULL_STOPS) in UNFINISHED
+    at_limit = limit is not None and len(tokens) >= limit and tokens[-1] not in STOPS
+    return at_limit or next(t for t in reversed(tokens) if t not in STOPS) in UNFINISHED
 
 
 def repeats(caption: str) -> bool:
     """Whether a sentence occurs twice, or a run of four words within sentences does."""
-    parts = groupby(tokenize(caption), FULL_STOPS.__contains__)
-    sentences = [tuple(t for t in tokens if t[0].isalnum()) for _, tokens in parts]
+    tokens = tokenize(caption)
+    parts = groupby(zip(sentence_numbers(tokens), tokens, strict=True), lambda pair: pair[0])
+    sentences = [tuple(t for _, t in part if t[0].isalnum()) for _, part in parts]
     runs = [
         words[start : start + _RUN]
         for words in filter(None, sentences)

@@ -29,10 +29,6 @@ class Measure:
     """For a mean over mentions, how many each caption has."""
 
     @classmethod
-    def missing(cls, count: int, needs: str) -> Measure:
-        return cls(np.full(count, np.nan), needs)
-
-    @classmethod
     def over_mentions(cls, sums: np.ndarray, counts: np.ndarray, needs: str) -> Measure:
         return cls(100 * sums / np.where(counts > 0, counts, np.nan), needs, counts.astype(int))
 

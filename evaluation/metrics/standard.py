@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pycocoevalcap.bleu.bleu import Bleu
@@ -38,6 +39,25 @@ UNFIT = "it cannot take"
 
 _WORD = re.compile(r"[^\W_]+|\S")  # METEOR parts a-a-a further than the tokenizers do
 
+log = logging.getLogger(__name__)
+
+
+class Item(NamedTuple):
+    image: str
+    annotator: int | str | None
+    """None for a caption of the whole image, which has all of the image's references."""
+    caption: str | None
+    """None if none was asked for."""
+    references: list[str]
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.caption or "", *self.references]
+
+    @property
+    def key(self) -> str:
+        return self.image if self.annotator is None else f"{self.image}/{self.annotator}"
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -49,7 +69,7 @@ class Scores:
     """One of "ptb", "python" or "character". None if nothing was scored."""
     notes: list[str]
     per_item: dict[str, np.ndarray]
-    """For each value that is a mean over items, its terms, in the order of the predictions."""
+    """For each value that is a mean over items, its terms."""
 
     def to_json(self) -> dict[str, Any]:
         return self.values | {
@@ -60,68 +80,47 @@ class Scores:
         }
 
 
-@dataclass(frozen=True)
-class _Corpus:
-    """Tokenised captions: one prediction and one group of references for each key."""
-
-    keys: list[str]
-    predictions: list[str]
-    references: list[list[str]]
-
-    def each(self, measure: Callable[[str, list[str]], float]) -> np.ndarray:
-        return np.array(list(map(measure, self.predictions, self.references)))
-
-    def keys_where(self, holds: Callable[[str, list[str]], bool]) -> list[str]:
-        return list(compress(self.keys, self.each(holds)))
-
-
-def score(
-    predictions: Mapping[str, str],
-    references: Mapping[str, Sequence[str]],
-    *,
-    meteor: bool = True,
-    spice: Path | None = None,
-) -> Scores:
-    """Score each prediction against the references under its key. Others are not looked at.
+def score(items: Sequence[Item], *, meteor: bool = True, spice: Path | None = None) -> Scores:
+    """Score each item's caption against its references.
 
     `spice` is a folder that holds Stanford CoreNLP 3.6.0. A metric whose Java program fails is
     None, with the cause under `skipped`.
     """
-    corpus, tokenizer, notes = _tokenize(predictions, [references[key] for key in predictions])
-    if not any(chain.from_iterable(corpus.references)):
+    log.info("Scoring.")
+    items, tokenizer, notes = _tokenize(items)
+    said, wanted = [item.caption or "" for item in items], [item.references for item in items]
+    if not any(chain(*wanted)):
         raise TracecapError("No reference holds a word, so there is nothing to score against.")
 
-    values, per_item = _in_python(corpus)
+    values, per_item = _in_python(said, wanted)
     skipped = {
         "METEOR": "turned off",
         "SPICE": "it runs only when given a folder that holds Stanford CoreNLP 3.6.0",
     }
-    if unfit := _unfit_for_java(corpus, tokenizer):
+    if unfit := _unfit_for_java(items, tokenizer):
         skipped, meteor, spice = dict.fromkeys(skipped, unfit), False, None
     try:
         if meteor:
-            values["METEOR"] = 100 * meteor_score(corpus.predictions, corpus.references)
+            values["METEOR"] = 100 * meteor_score(said, wanted)
     except JavaError as error:
         skipped["METEOR"] = str(error)
     try:
         if spice:
-            per_item["SPICE"] = 100 * spice_scores(corpus.predictions, corpus.references, spice)
+            per_item["SPICE"] = 100 * spice_scores(said, wanted, spice)
     except JavaError as error:
         skipped["SPICE"] = str(error)
 
     values |= {name: float(terms.mean()) for name, terms in per_item.items()}
     skipped = {name: reason for name, reason in skipped.items() if name not in values}
     ordered = {name: values.get(name) for name in METRICS}
-    return Scores(ordered, skipped, tokenizer, notes + _caveats(corpus, tokenizer), per_item)
+    return Scores(ordered, skipped, tokenizer, notes + _caveats(items, tokenizer), per_item)
 
 
-def _tokenize(
-    predictions: Mapping[str, str], groups: list[Sequence[str]]
-) -> tuple[_Corpus, str, list[str]]:
-    """The corpus, the tokenizer's name and any note. Both sides always get the same tokenizer."""
-    captions = list(chain(predictions.values(), *groups))
+def _tokenize(items: Sequence[Item]) -> tuple[list[Item], str, list[str]]:
+    """The items, the tokenizer's name and any note. Both sides always get the same tokenizer."""
+    captions = [text for item in items for text in item.texts]
     try:
-        if character_tokenizer.suits(groups):
+        if character_tokenizer.suits([item.references for item in items]):
             lines, tokenizer = iter(character_tokenizer.tokenize(captions)), "character"
             notes = ["The references' script has no spaces, so captions are scored by characters."]
         else:
@@ -129,21 +128,22 @@ def _tokenize(
     except JavaError as error:
         lines, tokenizer = iter(python_tokenizer.tokenize(captions)), "python"
         notes = [f"The Python tokenizer stood in for PTB's: {error}"]
-    said = list(islice(lines, len(predictions)))
-    wanted = [list(islice(lines, len(group))) for group in groups]
-    return _Corpus(list(predictions), said, wanted), tokenizer, notes
+    items = [Item(*old[:2], next(lines), [*islice(lines, len(old.references))]) for old in items]
+    return items, tokenizer, notes
 
 
-def _in_python(corpus: _Corpus) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+def _in_python(
+    said: list[str], wanted: list[list[str]]
+) -> tuple[dict[str, float], dict[str, np.ndarray]]:
     """The metrics that are pooled over the corpus, and those that each item has."""
-    pairs = dict(enumerate(corpus.references)), {i: [p] for i, p in enumerate(corpus.predictions)}
+    pairs = dict(enumerate(wanted)), {index: [text] for index, text in enumerate(said)}
     bleu, _ = Bleu(len(_BLEU)).compute_score(*pairs, verbose=0)
     return {name: 100 * value for name, value in zip(_BLEU, bleu, strict=True)}, {
-        "ROUGE-L": 100 * corpus.each(rouge.rouge_l),
-        "ROUGE-1-F1": 100 * corpus.each(rouge.clipped_f1),
-        "ROUGE-1-F1-unclipped": 100 * corpus.each(rouge.unclipped_f),
+        "ROUGE-L": 100 * np.array([*map(rouge.rouge_l, said, wanted)]),
+        "ROUGE-1-F1": 100 * np.array([*map(rouge.clipped_f1, said, wanted)]),
+        "ROUGE-1-F1-unclipped": 100 * np.array([*map(rouge.unclipped_f, said, wanted)]),
         "CIDEr-D": 100 * Cider().compute_score(*pairs)[1],
-        "length-error": corpus.each(_length_error),
+        "length-error": np.array([*map(_length_error, said, wanted)]),
     }
 
 
@@ -152,30 +152,31 @@ def _length_error(prediction: str, references: list[str]) -> float:
     return fmean(abs(len(prediction.split()) - len(text.split())) for text in references)
 
 
-def _unfit_for_java(corpus: _Corpus, tokenizer: str) -> str | None:
-    def is_long(prediction: str, references: list[str]) -> bool:
-        return any(len(_WORD.findall(text)) > MAX_WORDS for text in (prediction, *references))
-
+def _unfit_for_java(items: list[Item], tokenizer: str) -> str | None:
     if tokenizer == "character":
         return f"{UNFIT} characters, as it matches English words"
-    if long := corpus.keys_where(is_long):
+    texts = ((item.key, text) for item in items for text in item.texts)
+    if long := [key for key, text in texts if len(_WORD.findall(text)) > MAX_WORDS]:
         return f"{UNFIT} a caption of over {MAX_WORDS} words. Shorten those of {name_items(long)}"
     return None
 
 
-def _caveats(corpus: _Corpus, tokenizer: str) -> list[str]:
+def _caveats(items: list[Item], tokenizer: str) -> list[str]:
     flagged = {
-        "Empty predictions, scored as 0": corpus.keys_where(lambda said, _: not said),
-        "Items with an empty reference": corpus.keys_where(lambda _, wanted: not all(wanted)),
+        "Empty predictions, scored as 0": [item.key for item in items if not item.caption],
+        "Items with an empty reference": [item.key for item in items if not all(item.references)],
+        "Items in a script without spaces, too few to score all by characters": [
+            item.key
+            for item in items
+            if tokenizer != "character"
+            and any(map(character_tokenizer.is_unspaced, item.references))
+        ],
     }
-    if tokenizer != "character":
-        few = corpus.keys_where(lambda _, wanted: any(map(character_tokenizer.is_unspaced, wanted)))
-        flagged["Items in a script without spaces, too few to score all by characters"] = few
     notes = [
-        f"{what} ({len(keys):,} of {len(corpus.keys):,}): {name_items(keys)}."
+        f"{what} ({len(keys):,} of {len(items):,}): {name_items(keys)}."
         for what, keys in flagged.items()
         if keys
     ]
-    if len(corpus.keys) == 1:
+    if len(items) == 1:
         notes.append("CIDEr-D is always 0 on a single item: it weighs words by rarity among items.")
     return notes

@@ -163,6 +163,7 @@ def test_holdout_is_the_images_that_training_left_out(run, store, tmp_path):
         ("A dog. A cat. A dog", False, True),
         ("A man on a horse and a man on a bike", False, True),
         ("There is a dog. There is a cat.", False, False),
+        ("Mrs. Hale sits. Mrs. Lee stands.", False, False),
     ],
 )
 def test_flaws(caption, fragment, repetition):

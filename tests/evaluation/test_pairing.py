@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tracecap.errors import TracecapError
-from tracecap.evaluation.metrics.standard import score
+from tracecap.evaluation.metrics.standard import Item, score
 from tracecap.evaluation.pairing import read_pairs
 
 RESULTS = [{"image_id": 7, "caption": "a café"}, {"image_id": 8, "caption": "a cat"}]
@@ -114,6 +114,6 @@ def test_known_scores(shared_data, require):
     )
     known = {"BLEU-1": 57.94, "BLEU-2": 40.44, "BLEU-3": 27.85, "BLEU-4": 19.08}
     known |= {"METEOR": 19.53, "ROUGE-L": 39.63, "CIDEr-D": 59.98}
-    scores = score(predictions, references)
+    scores = score([Item(key, None, predictions[key], references[key]) for key in predictions])
     assert {name: scores.values[name] for name in known} == pytest.approx(known, abs=0.05)
     assert (len(predictions), scores.tokenizer, notes + scores.notes) == (1000, "ptb", [])

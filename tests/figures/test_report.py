@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from red_and_green import RED, small_store
 
-from tracecap.api.report import write_report
+from tracecap.api.report import photographs_by_id, write_report
 from tracecap.evaluation.results import Result
 from tracecap.figures.curves import charts
 from tracecap.model.config import Config
@@ -84,8 +84,8 @@ def report(store, folder, items, **settings):
         | {"scores": {"CIDEr-D": value}}
         for image, text, value in items
     ]
-    evaluation = SimpleNamespace(run=Run(folder, record, Vocabulary([])), store=store, tau_ms=400)
-    write_report(folder / "report.html", evaluation, Result(scores, rows))
+    split = SimpleNamespace(run=Run(folder, record, Vocabulary([])), store=store, tau_ms=400)
+    write_report(folder / "report.html", split, Result(scores, rows))
     return Page((folder / "report.html").read_text(encoding="utf-8"))
 
 
@@ -117,3 +117,13 @@ def test_report_embeds_the_photograph_and_only_a_trace_that_was_read(store, tmp_
     assert image.size == (400, 200) and image.getpixel((50, 50)) == pytest.approx(RED, abs=3)
     starts = [(circle["cx"], circle["cy"]) for circle in page.all("circle")]
     assert starts == ([("44", "100")] if trace else [])
+
+
+def test_of_two_pictures_with_one_name_neither_is_shown(tmp_path, caplog):
+    files = {"a/1.jpg": "x", "b/1.jpg": "yy", "a/2.jpg": "copy", "b/2.jpg": "copy", "b/3.jpg": "z"}
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    found = photographs_by_id([tmp_path / "a", tmp_path])
+    assert found == {"2": tmp_path / "a/2.jpg", "3": tmp_path / "b/3.jpg"}
+    assert f"{tmp_path}/a/1.jpg and {tmp_path}/b/1.jpg are both image 1" in caplog.text

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import astuple
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -46,7 +47,7 @@ def circled(*things):
 
 
 def loop(box):
-    points = zip(*Trial("", 0, 1, box).loop, strict=True)
+    points = zip(*astuple(Trial("", 0, 1, box).loop)[:3], strict=True)
     return [{"x": x, "y": y, "t": t / 1000} for x, y, t in points]
 
 
@@ -91,7 +92,7 @@ def test_an_object_without_a_bbox_has_the_bounds_of_its_mask():
 
 def test_a_loop_is_one_stretch_around_its_box():
     trial = Trial("1", 0, 1, (0.1, 0.2, 0.5, 0.8))
-    x, y, t = trial.loop
+    x, y, t, _ = astuple(trial.loop)
     assert ((x - 0.3) / 0.2) ** 2 + ((y - 0.5) / 0.3) ** 2 == pytest.approx(1, abs=1e-5)
     assert (x.min(), y.min(), x.max(), y.max()) == pytest.approx(trial.box, abs=1e-3)
     [stretch] = find_stretches(x, y, t).stretches

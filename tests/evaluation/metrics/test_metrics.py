@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from pycocoevalcap.rouge.rouge import Rouge
 
 from tracecap.errors import TracecapError
-from tracecap.evaluation.metrics import java, meteor, ptb_tokenizer
+from tracecap.evaluation.metrics import java, meteor, ptb_tokenizer, standard
 from tracecap.evaluation.metrics.rouge import rouge_l
-from tracecap.evaluation.metrics.standard import MAX_WORDS, METRICS, score
+from tracecap.evaluation.metrics.standard import MAX_WORDS, METRICS, Item
 from tracecap.evaluation.metrics.validation import cider
 
 PYTHON = sys.executable
@@ -34,6 +34,10 @@ elif "-out" in sys.argv:
     json.dump(results[::-1][:{answers}], open(sys.argv[out + 1], "w"))
     print("SPICE evaluation took: 1 s")
 """
+
+
+def score(said, wanted, **options):
+    return standard.score([Item(key, None, said[key], wanted[key]) for key in said], **options)
 
 
 @pytest.fixture

@@ -1,1 +1,0 @@
-from tracecap.model.networks.network import Network  # noqa: F401
