@@ -13,8 +13,8 @@ from tracecap.api.backends.backend import Captioned, Steering
 from tracecap.api.captioner import Captioner
 from tracecap.api.inputs import BoxesLike, PathLike, Paths, TraceLike, path_of, paths_of
 from tracecap.api.maps import MapFolder, without_maps
-from tracecap.collection.caption_file import open_captions
-from tracecap.errors import BadRecord, TracecapError
+from tracecap.collection.caption_file import CaptionFile, open_captions
+from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.pipeline.readers.images import find_images
 
 log = logging.getLogger(__name__)
@@ -34,22 +34,37 @@ def caption_folder(
 
     `maps` is a folder for figures of each noun's attention and Grad-CAM. Returns how many
     photographs were `captioned` now and `kept` from before, and why each of the `skipped` was.
+    If any was replaced but keeps a row that a person corrected, `outdated` lists those.
     """
     steering = captioner.steering(trace, tau, boxes)
     photographs, run = find_photographs(paths_of(images)), fingerprint(captioner, steering)
     figures = None if maps is None else MapFolder(path_of(maps), captioner, run)
+    captioned, skipped = 0, {}
     with open_captions(path_of(output), run) as file:
-        unlisted = file.unlisted(photographs)
-        undrawn = {path for path in photographs if figures and path not in figures}
-        pending = sorted(unlisted | undrawn)
-        captioned, skipped = 0, {}
-        for place, found in each_outcome(captioner, pending, steering, figures):
-            if isinstance(found, BadRecord):
-                skipped[str(pending[place])] = str(found)
-            elif pending[place] in unlisted:
-                file.add(pending[place], found.caption.text, captioner.labels(found.caption))
-                captioned += 1
-    return {"captioned": captioned, "kept": len(photographs) - len(unlisted), "skipped": skipped}
+        file.review(tqdm(photographs, "Checking", unit="photo", mininterval=1, delay=3))
+        _warn_of_replaced(file)
+        undrawn = {p for p, at in file.replaced_at.items() if figures and not figures.has(p, at)}
+        for paths in (first := file.first(), sorted({*file.due, *undrawn} - {*first})):
+            for place, found in each_outcome(captioner, paths, steering, figures):
+                if isinstance(found, BadRecord):
+                    skipped[str(paths[place])] = str(found)
+                elif paths[place] in file.due:
+                    file.add(paths[place], found.caption.text, captioner.labels(found.caption))
+                    captioned += 1
+    done = {"captioned": captioned, "kept": len(photographs) - len(file.due), "skipped": skipped}
+    return done | ({"outdated": [*map(str, file.corrected)]} if file.corrected else {})
+
+
+def _warn_of_replaced(file: CaptionFile) -> None:
+    for paths, what in (
+        (file.corrected, "were replaced, but a person may have corrected their rows"),
+        (file.doubtful, "are newer than their captions, and may have been replaced"),
+    ):
+        if paths:
+            log.warning(
+                f"These photographs {what}: {name_items([*map(str, paths)], 100)}. The rows "
+                "stay. Edit one that is wrong, or delete it to have it made again."
+            )
 
 
 def fingerprint(captioner: Captioner, steering: Steering) -> str:

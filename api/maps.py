@@ -52,8 +52,8 @@ class MapFolder:
         elif folder.exists() and not (folder.is_dir() and not any(folder.glob("[!.]*"))):
             raise TracecapError(f"{folder} is not an empty folder. Name a new one with --maps.")
 
-    def __contains__(self, photograph: Path) -> bool:
-        return self._path(photograph).exists()
+    def has(self, photograph: Path, since: float) -> bool:
+        return (figure := self._path(photograph)).exists() and figure.stat().st_mtime >= since
 
     def add(self, photograph: Path, found: Captioned) -> None:
         from tracecap.figures.attention_maps import Noun, draw_maps  # matplotlib is slow to import

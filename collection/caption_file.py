@@ -8,89 +8,23 @@ from __future__ import annotations
 
 import codecs
 import csv
-import io
-import json
 import os
 import re
+import shutil
+import time
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
+from tracecap.collection.ledger import Ledger, Stamp, stamp_of
+from tracecap.collection.row_formats import FORMATS, is_cut_short
 from tracecap.errors import TracecapError
-from tracecap.files.atomic import explaining_full_disk
+from tracecap.files.atomic import atomic, explaining_full_disk
 from tracecap.files.locks import try_lock
 
-_LONGEST_ROW = 1 << 20  # bytes
-_MOST_LINES = 100  # in a row
-# A spreadsheet that is set to semicolons starts a cell after one, even within our quotes.
-_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@＝＋－＠])")
-_OPEN_CELL = re.compile(rb'(?:(?:"(?:[^"]|"")*+"|(?!")[^,]*+),)*+"(?:[^"]|"")*+')
-_RUN = "run-[0-9a-f]{12}"
-_ROW_END = re.compile(rf'({_RUN}"}}|,"{_RUN}"|,{_RUN})\s*$'.encode())
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-
-
-class Row(NamedTuple):
-    image: str
-    caption: str
-    labels: list[str]
-    run: str
-
-
-class _JsonLines:
-    header, row_start, row_end = b"", b'{"image": "', b"\n"
-
-    def encode(self, row: Row) -> bytes:
-        # A byte of a file name that is not UTF-8 becomes an escape, which JSON reads back.
-        text = json.dumps(row._asdict(), ensure_ascii=False)
-        return f"{text}\n".encode(errors="backslashreplace")
-
-    def decode(self, line: str) -> tuple[str, str]:
-        match json.loads(line):
-            case {"image": str(image), "caption": _, "labels": _, "run": str(run)}:
-                return image, run
-        raise ValueError
-
-    def goes_on(self, line: bytes) -> bool:
-        return False
-
-    def written(self, name: str) -> str:
-        return name
-
-
-class _Csv:
-    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    header = codecs.BOM_UTF8 + f"{','.join(Row._fields)}\r\n".encode()
-    row_start, row_end = b'"', b"\r\n"
-
-    def encode(self, row: Row) -> bytes:
-        cells = (self.written(row.image), _cell(row.caption), _cell(", ".join(row.labels)), row.run)
-        csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(cells)
-        return line.getvalue().encode()
-
-    def decode(self, line: str) -> tuple[str, str]:
-        [[image, _, _, run, *added]] = csv.reader([line], strict=True)
-        if any(added):
-            raise ValueError
-        return image, run
-
-    def goes_on(self, line: bytes) -> bool:
-        """Whether it ends within a quoted cell, as a correction of several lines does."""
-        return _OPEN_CELL.fullmatch(line) is not None
-
-    def written(self, name: str) -> str:
-        return _cell(f"./{name}" if _FORMULA.match(name) else name)  # still the file's path
-
-
-_FORMATS: dict[str, _JsonLines | _Csv] = {".jsonl": _JsonLines(), ".csv": _Csv()}
-
-
-def _cell(text: str) -> str:
-    """Text on one line that no spreadsheet takes for a formula."""
-    text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return _FORMULA.sub("'", _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text))
+_REWRITE_EVERY = 60  # seconds
 
 
 def name_from(folder: Path, photograph: Path) -> Path:
@@ -102,53 +36,115 @@ def name_from(folder: Path, photograph: Path) -> Path:
 @contextmanager
 def open_captions(path: Path, run: str) -> Iterator[CaptionFile]:
     """A new file, or one that `run` began. A new one that gets no row is removed again."""
-    if path.suffix.lower() not in _FORMATS:
+    if path.suffix.lower() not in FORMATS:
         raise TracecapError(f"{path} must end in .csv or .jsonl, which chooses the format.")
     if (existed := os.path.lexists(path)) and not path.is_file():
         raise TracecapError(f"{path} is not a regular file. Name another --output.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with explaining_full_disk(path), path.open("a+b") as file:
-        if not try_lock(file):
+        if not (try_lock(file) and os.path.samestat(os.fstat(file.fileno()), path.stat())):
             raise TracecapError(f"Another command is writing {path}. Wait, or name another file.")
         try:
-            yield CaptionFile(path, file, run)
+            with closing(CaptionFile(path, file, run)) as captions:
+                yield captions
         finally:
-            os.fsync(file.fileno())
-            if not existed and os.fstat(file.fileno()).st_size == 0:
-                path.unlink(missing_ok=True)
+            if not existed and path.exists() and path.stat().st_size == 0:
+                path.unlink()
 
 
 class CaptionFile:
     def __init__(self, path: Path, file: BinaryIO, run: str) -> None:
         self._path, self._file, self._run = path, file, run
-        self._format = _FORMATS[path.suffix.lower()]
-        self._names: set[str] = set()
+        self._format, self._ledger = FORMATS[path.suffix.lower()], Ledger(path.resolve())
+        self._saved_ns, self._rewritten = path.stat().st_mtime_ns, time.monotonic()
+        self._rows: dict[str, dict[bytes, bytes]] = {}  # by image: as we spell each, and as it is
+        self._replacements: dict[bytes, bytes] = {}
+        self._unproven = b""  # all that the file holds, if that may be a row of ours, cut short
+        self.due: dict[Path, tuple[str, Stamp, list[bytes]]] = {}
+        """Photographs that need a row: each one's name, stamp and outdated rows."""
+        self.replaced_at: dict[Path, float] = {}
+        self.corrected: list[Path] = []
+        """Replaced, but with a row that may be a person's work."""
+        self.doubtful: list[Path] = []
+        """Newer than the file, and unknown to its ledger."""
         self._read()
 
-    def unlisted(self, photographs: Sequence[Path]) -> set[Path]:
-        """Those that have no row yet, by whatever path they are given."""
-        places = {_place(self._path.parent / name) for name in self._names}
-        named = (p for p in photographs if self._format.written(self._name(p)) not in self._names)
-        new = {path for path in named if _place(path) not in places}
-        if places and len(new) == len(photographs) and not any(map(os.path.exists, places)):
+    def review(self, photographs: Iterable[Path]) -> None:
+        """Compare each with its rows, by whatever path it is given."""
+        places, listed = {_place(self._path.parent / name): name for name in self._rows}, False
+        for path in photographs:
+            name = self._format.written(str(name_from(self._path.parent, path)))
+            if name in self._rows or (name := places.get(_place(path), name)) in self._rows:
+                listed = True
+                self._review(path, name)
+            else:
+                self.due[path] = name, stamp_of(path), []
+        if places and not listed and not any(map(os.path.exists, places)):
             raise TracecapError(
-                f"No photograph that {self._path} lists, such as {min(self._names)}, is there any "
+                f"No photograph that {self._path} lists, such as {min(self._rows)}, is there any "
                 "more, so each would get a second row. Move them back, or name another --output."
             )
-        return new
+
+    def first(self) -> list[Path]:
+        """The photograph to caption before all others, if its row is to prove the file ours."""
+        if not self._unproven:
+            return []
+        for path, (name, _, _) in self.due.items():
+            start = self._format.encode(name, "@", [], self._run).rpartition(b"@")[0]
+            if start.startswith(self._unproven[: len(start)]):
+                return [path]
+        raise self._foreign(1)
 
     def add(self, photograph: Path, caption: str, labels: list[str]) -> None:
-        row = self._format.encode(Row(self._name(photograph), caption, labels, self._run))
-        self._file.write(row if self._file.tell() else self._format.header + row)
-        self._file.flush()
+        """The row of one that is `due`, in place of an outdated one or else at the end."""
+        name, stamp, outdated = self.due[photograph]
+        row = self._format.encode(name, caption, labels, self._run)
+        if not row.startswith(self._unproven):
+            raise self._foreign(1)
+        self._ledger.add(name, photograph, row, stamp)
+        self._replacements |= dict.fromkeys(outdated, row)
+        if self._unproven:
+            self._file.seek(self._file.truncate(0))
+            self._unproven = b""
+        if not outdated:
+            self._file.write(row if self._file.tell() else self._format.header + row)
+            self._file.flush()
+        if time.monotonic() - self._rewritten > _REWRITE_EVERY:
+            self._rewrite()
 
-    def _name(self, photograph: Path) -> str:
-        return str(name_from(self._path.parent, photograph))
+    def close(self) -> None:
+        self._rewrite()
+        with self._file:
+            os.fsync(self._file.fileno())
+
+    def _review(self, path: Path, name: str) -> None:
+        rows, stamp = self._rows[name], stamp_of(path)
+        if stamp and not self._ledger[name].digest and stamp[1] > self._saved_ns:
+            self.doubtful.append(path)
+        outdated = self._ledger.outdated(name, path, rows)
+        self.replaced_at[path] = self._ledger[name].replaced_at
+        if not all(outdated.values()):
+            self.corrected.append(path)
+        if ours := [rows[row] for row, by_model in outdated.items() if by_model]:
+            self.due[path] = name, stamp, ours
+
+    def _rewrite(self) -> None:
+        """The file is read again by its name, since a person may have saved it meanwhile."""
+        new, self._replacements, self._rewritten = self._replacements, {}, time.monotonic()
+        if not new:
+            return
+        with atomic(self._path.resolve()) as temporary:
+            with self._path.open("rb") as old, temporary.open("wb") as copy:
+                copy.writelines(new.get(line.rstrip(), line) for line in self._format.lines(old))
+            shutil.copymode(self._path, temporary)
+            try_lock(file := temporary.open("a+b"))  # before another command can find it
+        self._file.close()
+        self._file = file
 
     def _read(self) -> None:
         """Note the rows. The file changes only once all of it is known to be ours."""
         self._file.seek(0)
-        lines, last = iter(self._next_row, b""), b"\n"
+        lines, last = self._format.lines(self._file), b"\n"
         if (header := self._format.header) and _bare(last := next(lines, header)) != _bare(header):
             if not header.startswith(last):
                 raise self._foreign(1)
@@ -158,41 +154,35 @@ class CaptionFile:
             try:
                 self._note(last)
             except (ValueError, csv.Error, RecursionError):
-                if not self._is_torn(last):
-                    raise self._foreign(number) from None
-                self._file.seek(self._file.truncate(self._file.tell() - len(last)))
+                self._drop_cut_row(last, number)
                 return
         if not last.endswith(b"\n"):
             self._file.write(b"\n" if last.endswith(b"\r") else self._format.row_end)
 
-    def _next_row(self) -> bytes:
-        row = self._file.readline(_LONGEST_ROW)
-        for _ in range(_MOST_LINES - 1):
-            if not self._format.goes_on(row):
-                break
-            row += self._file.readline(_LONGEST_ROW - len(row))
-        return row
-
     def _note(self, line: bytes) -> None:
         if not line.strip(b", \t\r\n"):  # a spreadsheet saves a cleared row as commas
             return
-        image, run = self._format.decode(line.decode("utf-8-sig"))
-        if not re.fullmatch(_RUN, run):
+        row = self._format.decode(line)
+        if not re.fullmatch("run-[0-9a-f]{12}", row.run):
             raise ValueError
-        if run != self._run:
+        if row.run != self._run:
             raise TracecapError(
-                f"{self._path} holds the captions of {run}, and these would be of {self._run}: "
+                f"{self._path} holds the captions of {row.run}, and these would be of {self._run}: "
                 "the weights, the decode settings, the trace, the boxes or the word list differ. "
                 "Name another --output."
             )
-        self._names.add(image)
+        self._rows.setdefault(row.image, {})[row.line] = line.rstrip()
 
-    def _is_torn(self, line: bytes) -> bool:
-        """The start of a row of ours, at the end of a file of ours."""
-        start = self._format.row_start
-        unfinished = len(line) < _LONGEST_ROW and b"\n" not in line and not _ROW_END.search(line)
-        is_ours = bool(self._names or self._format.header)
-        return unfinished and is_ours and start.startswith(line.rstrip(b"\0")[: len(start)])
+    def _drop_cut_row(self, line: bytes, number: int) -> None:
+        start = line.rstrip(b"\0")  # a power cut can leave zeros where the rest would have been
+        if not is_cut_short(start, self._format.layout, self._run):
+            raise self._foreign(number) from None
+        if self._rows or self._format.header or (start and self._ledger.has_row(start)):
+            self._file.seek(self._file.truncate(self._file.tell() - len(line)))
+        elif start:
+            self._unproven = start
+        else:
+            raise self._foreign(number) from None
 
     def _foreign(self, row: int) -> TracecapError:
         return TracecapError(

@@ -1,11 +1,13 @@
 """`caption FOLDER`: into one file, past bad photographs, stops and strangers' files."""
 
 import csv
+import errno
 import json
 import os
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import made
 import pytest
@@ -14,9 +16,11 @@ from PIL import Image
 
 import tracecap
 from tracecap import TracecapError
+from tracecap.collection import caption_file, ledger
 from tracecap.collection.caption_file import open_captions
 
 RUN = "run-0123456789ab"
+NAMES = ["a.jpg", "b.jpg", "c.jpg"]
 FORMATS = pytest.mark.parametrize("output", [Path("out.csv"), Path("out.jsonl")], ids=str)
 
 
@@ -46,12 +50,29 @@ def rows_of(path):
 
 
 def write_rows(path, names, run=RUN):
+    """A photograph is a file of text here, and its caption ends with that text."""
+    photographs = [*map(Path, names)]
+    for each in photographs:
+        each.open("a").close()
     with open_captions(path, run) as file:
-        for name in map(Path, names):
-            name.touch()
-            if file.unlisted([name]):
-                file.add(name, 'A "café", and a dog.', ["dog", "hot dog"])
+        file.review(photographs)
+        for each in dict.fromkeys([*file.first(), *file.due]):
+            file.add(each, f'A "café", and a dog.{each.read_text()}', ["dog", "hot dog"])
     return path.read_bytes()
+
+
+def review(path, names):
+    with open_captions(path, RUN) as file:
+        file.review(map(Path, names))
+    return file
+
+
+def ledger_of(path):
+    return path.with_name(f".{path.name}.ledger")
+
+
+def seen(path):
+    return [row["caption"].partition(".")[2] for row in rows_of(path)]
 
 
 @FORMATS
@@ -105,12 +126,22 @@ def test_a_killed_command_goes_on_to_the_same_file(run, captioner):
 
 
 @FORMATS
-def test_a_row_cut_at_any_byte_is_written_again(output):
-    first = write_rows(output, ["a.jpg"])
-    whole = write_rows(output, ["a.jpg", "é.jpg"])
-    for length in range(len(first) - 1, len(whole)):
+@pytest.mark.parametrize("has_ledger", [True, False])
+def test_a_file_cut_at_any_byte_is_finished(output, has_ledger):
+    whole = write_rows(output, names := ['é "1".jpg', "b.jpg"])
+    for length in range(len(whole)):
         output.write_bytes(whole[:length])
-        assert write_rows(output, ["a.jpg", "é.jpg"]) == whole
+        if not has_ledger:
+            ledger_of(output).unlink()
+        assert write_rows(output, names) == whole
+
+
+def test_a_cut_first_row_need_not_be_of_the_first_photograph(captioner, archive):
+    tracecap.caption_folder(captioner, archive[2], "whole.jsonl")
+    Path("out.jsonl").write_bytes((row := Path("whole.jsonl").read_bytes())[:-30] + bytes(9))
+    assert tracecap.caption_folder(captioner, "archive", "out.jsonl")["captioned"] == 3
+    assert Path("out.jsonl").read_bytes().startswith(row)
+    assert sorted(row["image"] for row in rows_of(Path("out.jsonl"))) == archive
 
 
 @FORMATS
@@ -121,10 +152,12 @@ def test_a_row_cut_at_any_byte_is_written_again(output):
         b'{"image": "a.jpg", "caption": "Grandmother at the gate."}',
         b'{"image": "a.jpg", "caption": "Grand',
         b'{"image": "a.jpg", "caption": "", "labels": [], "run": "mine"}\n',
+        b'{"image": "b.jpg", "caption": "Grand',
+        bytes(9),
         b"PK\x03\x04\xff",
         b"[" * 100_000,
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_strangers_file_is_left_alone(output, content):
     output.write_bytes(content)
@@ -154,18 +187,22 @@ def test_a_last_row_that_a_correction_broke_is_not_taken_for_torn(output):
     assert output.read_bytes() == broken
 
 
+@pytest.mark.parametrize(
+    ("output", "typed"),
+    [("out.csv", b'"c.jpg","Mine","",""'), ("out.jsonl", b'{"image": "c.jpg", "caption": "Mine"}')],
+)
+def test_a_last_row_that_a_person_typed_is_not_taken_for_torn(output, typed):
+    Path(output).write_bytes(edited := write_rows(Path(output), ["a.jpg"]) + typed)
+    with pytest.raises(TracecapError, match="is not as `caption` writes it"):
+        write_rows(Path(output), ["b.jpg"])
+    assert Path(output).read_bytes() == edited
+
+
 def test_a_cleared_row_is_made_again_and_an_empty_column_is_no_matter():
     header, _, second = write_rows(output := Path("out.csv"), ["a.jpg", "b.jpg"]).splitlines()
     output.write_bytes(edited := b",\r\n".join([header, b",,,", second, b""]))
     added = write_rows(output, ["a.jpg", "b.jpg"]).removeprefix(edited)
     assert [line.split(b",")[0] for line in added.splitlines()] == [b'"a.jpg"']
-
-
-def test_a_header_cut_at_any_byte_is_finished():
-    whole = write_rows(output := Path("out.csv"), ["a.jpg"])
-    for length in range(whole.index(b"\n")):
-        output.write_bytes(whole[:length])
-        assert write_rows(output, ["a.jpg"]) == whole
 
 
 def test_a_correction_may_have_several_lines():
@@ -207,6 +244,7 @@ def test_no_cell_is_a_formula():
     content = write_rows(path := Path("out.csv"), names)
     assert write_rows(path, names) == content
     with open_captions(path, RUN) as file:
+        file.review([Path("a.jpg")])
         file.add(Path("a.jpg"), "=1; +2", ["@home"])
     assert path.read_bytes().startswith(b"\xef\xbb\xbfimage,caption,labels,run\r\n")
     lines = path.read_text("utf-8-sig").splitlines()
@@ -248,3 +286,134 @@ def test_maps_are_added_later_and_never_taken_for_photographs(run, captioner, ar
 def test_a_mistake_leaves_no_file(run, archive, arguments, complaint):
     assert complaint in made.tracecap("caption", *arguments, "--run", run, code=1).stderr
     assert [*Path().iterdir()] == [Path("archive")]
+
+
+def captioned(output):
+    for name in NAMES:
+        Path(name).write_text(name[0])
+        os.utime(name, (1e9, 1e9))
+    return write_rows(output, NAMES)
+
+
+def replace(name, text):
+    """With the same size, mtime and inode."""
+    before = Path(name).stat()
+    while Path(name).stat().st_ctime_ns == before.st_ctime_ns:  # the clock ticks coarsely
+        Path(name).write_text(text)
+        os.utime(name, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_replaced_photograph_gets_a_new_row_and_figure_but_a_correction_stays(run, archive):
+    command = ("caption", "archive", "--run", run, "--output=out.csv")
+    made.tracecap(*command, "--maps=maps")
+    rows = Path("out.csv").read_bytes().splitlines(True)
+    rows[2] = rows[2].replace(b'.jpg","', b'.jpg","Aunt May. ')
+    Path("out.csv").write_bytes(b"".join(rows))
+    for name in archive[:2]:
+        shutil.copy(archive[2], name)
+    said = made.tracecap(*command, "--json")
+    done = {"captioned": 1, "kept": 2, "skipped": {}, "outdated": [archive[1]]}
+    assert json.loads(said.stdout) == done
+    assert f"corrected their rows: {archive[1]}." in said.stderr
+    assert made.as_json(*command, "--maps=maps") == done | {"captioned": 0, "kept": 3}
+    made.tracecap(*command[:-1], "--output=fresh.csv", "--maps=fresh")
+    fresh = Path("fresh.csv").read_bytes().splitlines(True)
+    assert Path("out.csv").read_bytes() == b"".join([*fresh[:2], *rows[2:]])
+    for name in archive:
+        assert Path(f"maps/{name}.png").read_bytes() == Path(f"fresh/{name}.png").read_bytes()
+
+
+@FORMATS
+def test_a_replacement_of_the_same_size_and_time_and_a_swap_are_noticed(output):
+    captioned(output)
+    output.chmod(0o640)
+    replace("a.jpg", "x")
+    for old, new in (("b.jpg", "kept"), ("c.jpg", "b.jpg"), ("kept", "c.jpg")):
+        Path(old).rename(new)
+    write_rows(output, NAMES)
+    assert (seen(output), output.stat().st_mode & 0o777) == (["x", "c", "b"], 0o640)
+    assert not review(output, NAMES).due
+
+
+@FORMATS
+def test_a_copied_collection_is_read_once_and_nothing_is_redone(output, monkeypatch, tmp_path):
+    captioned(output)
+    monkeypatch.chdir(shutil.copytree(tmp_path, tmp_path / "copy", copy_function=shutil.copy))
+    with mock.patch.object(ledger, "file_digest", wraps=ledger.file_digest) as reads:
+        for _ in range(3):
+            file = review(output, NAMES)
+            assert (file.due, file.corrected, file.doubtful) == ({}, [], [])
+    assert reads.call_count == 3
+    replace("b.jpg", "x")
+    write_rows(output, NAMES)
+    assert seen(output) == ["a", "x", "c"]
+
+
+@FORMATS
+@pytest.mark.parametrize("edit", [(b"dog.a", b"Rex.a"), (b"hot dog", b"Rex")], ids=str)
+def test_a_corrected_row_is_named_until_it_is_edited_again(output, edit):
+    output.write_bytes(edited := captioned(output).replace(*edit, 1))
+    replace("a.jpg", "x")
+    for _ in range(2):
+        assert review(output, NAMES).corrected == [Path("a.jpg")]
+        assert write_rows(output, NAMES) == edited
+    output.write_bytes(edited := edited.replace(b"Rex", b"Tom"))
+    assert review(output, NAMES).corrected == []
+    assert write_rows(output, NAMES) == edited
+
+
+def test_saving_in_a_spreadsheet_corrects_nothing():
+    captioned(output := Path("out.csv"))
+    rows = [["image", "caption", "labels", "run"], *(r.values() for r in rows_of(output)[::-1])]
+    with output.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+    replace("a.jpg", "x")
+    write_rows(output, NAMES)
+    assert seen(output) == ["c", "b", "x"]
+
+
+@FORMATS
+@pytest.mark.parametrize("left", [None, b"\xff\0[", b'["YS5qcGc=",[1,'])
+def test_without_its_ledger_no_row_is_rewritten_and_newer_photographs_are_named(output, left):
+    before = captioned(output)
+    ledger_of(output).write_bytes(left) if left else ledger_of(output).unlink()
+    os.utime(output, (2e9, 2e9))
+    os.utime("b.jpg", (2e9 + 1, 2e9 + 1))
+    assert review(output, NAMES).doubtful == [Path("b.jpg")]
+    replace("c.jpg", "x")
+    assert review(output, NAMES).corrected == [Path("c.jpg")]
+    assert write_rows(output, NAMES) == before
+
+
+@FORMATS
+def test_a_rewrite_that_fails_or_is_undone_loses_nothing(output):
+    before = captioned(output)
+    replace("a.jpg", "x")
+    full = mock.patch.object(shutil, "copymode", side_effect=OSError(errno.ENOSPC, ""))
+    with full, pytest.raises(TracecapError, match="No space left"):
+        write_rows(output, NAMES)
+    assert (output.read_bytes(), [*Path().glob(".*.tmp")]) == (before, [])
+    for _ in range(2):
+        write_rows(output, NAMES)
+        assert seen(output) == ["x", "b", "c"]
+        output.write_bytes(before)  # as a spreadsheet does that had it open all along
+
+
+@FORMATS
+def test_what_changes_during_a_run_is_not_lost_and_the_file_stays_locked(output, monkeypatch):
+    monkeypatch.setattr(caption_file, "_REWRITE_EVERY", -1)
+    before = captioned(output)
+    for name in NAMES:
+        replace(name, "x")
+    with open_captions(output, RUN) as file:
+        file.review(map(Path, NAMES))
+        Path("saved").write_bytes(before.replace(b"dog.a", b"dog.Rex"))
+        Path("saved").replace(output)
+        replace("c.jpg", "y")
+        for name in NAMES:
+            file.add(Path(name), ".x", [])
+        assert seen(output) == ["Rex", "x", "x"]
+        with pytest.raises(TracecapError, match="Another command is writing"):
+            review(output, NAMES)
+    write_rows(output, NAMES)
+    assert seen(output) == ["Rex", "x", "y"]
