@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """The `tracecap` command. `python cli.py` is the same."""
 
+import os
 import sys
 
 try:
@@ -13,6 +14,9 @@ except ModuleNotFoundError as error:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Python would be unable to open, or to name in a store, any file with an accent.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
     tracecap(prog_name="tracecap")
 
 

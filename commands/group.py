@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import signal
 import sys
@@ -29,6 +30,12 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """What a Latin-1 terminal cannot show, such as τ, is printed as an escape."""
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         """One message and no traceback, for all that a user can mend."""
         try:
@@ -42,9 +49,9 @@ class Commands(click.Group):
         except TracecapError as error:
             raise click.ClickException(str(error)) from None
         except UnicodeEncodeError as error:
-            if error.encoding != "utf-8":
-                raise
-            raise click.ClickException(f"{error.object!a} is not valid UTF-8. Rename it.") from None
+            mend = "Rename it" if error.encoding == "utf-8" else "Set PYTHONUTF8=1"
+            cause = f"{error.object!a} is not valid {error.encoding.upper()}"
+            raise click.ClickException(f"{cause}. {mend}.") from None
         except MemoryError:
             raise click.ClickException("Out of memory. Close other programs.") from None
         except BrokenPipeError:
