@@ -14,9 +14,10 @@
 set -euo pipefail
 
 # Set HEAD if the nodes reach the first one by another name, and PROCESSES to train on CPUs.
+# Each $ in an argument is doubled, because torchrun reads arguments as templates.
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" bash -c 'exec torchrun --node-rank="$SLURM_NODEID" "$@"' - \
   --nnodes="$SLURM_JOB_NUM_NODES" \
   --nproc-per-node="${PROCESSES:-gpu}" \
   --master-addr="${HEAD:-$(hostname)}" \
   --master-port="$((20000 + SLURM_JOB_ID % 10000))" \
-  -m -- tracecap.cli train "$@"
+  -m -- tracecap.cli train "${@//\$/\$\$}"

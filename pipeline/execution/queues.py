@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ import dask_jobqueue
 from distributed.core import Status
 
 from tracecap.errors import TracecapError, nearest
+from tracecap.pipeline.execution.job_scripts import SlurmJob, as_text
 
 _KINDS = {
     "slurm": dask_jobqueue.SLURMCluster,
@@ -34,19 +34,15 @@ def queued_cluster(block: Mapping[str, Any], jobs: int | None) -> Iterator[Any]:
     if not isinstance(listed_jobs, int) or listed_jobs < 1:
         raise TracecapError(f"cluster.jobs must be 1 or more, not {listed_jobs!r}.")
     _check_names(options, _KINDS[kind])
-    defaults: dict[str, Any] = {
-        "cores": 1,
-        "memory": "4GB",
-        "python": shlex.quote(sys.executable),  # dask-jobqueue pastes it into a shell script
-        "job_name": "tracecap",
-    }
-    options = defaults | options
+    defaults = {"cores": 1, "memory": "4GB", "python": sys.executable, "job_name": "tracecap"}
+    options = as_text(defaults | options)
     options.setdefault("processes", options["cores"])
     no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     refusals: list[Exception] = []
     try:
         options["scheduler_options"] = no_dashboard | options.get("scheduler_options", {})
-        cluster = _KINDS[kind](job_cls=_noting(_KINDS[kind].job_cls, refusals), **options)
+        job_class = SlurmJob if kind == "slurm" else _KINDS[kind].job_cls
+        cluster = _KINDS[kind](job_cls=_noting(job_class, refusals), **options)
     except (ValueError, TypeError, RuntimeError, OSError) as error:
         raise TracecapError(f"The `cluster:` block is not usable: {error}") from None
     with cluster:

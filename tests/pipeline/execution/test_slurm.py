@@ -1,5 +1,6 @@
 """Stages through dask-jobqueue, and the trainer's job file, on a real one-node Slurm."""
 
+import json
 import os
 import shutil
 import signal
@@ -76,11 +77,19 @@ def test_all_jobs_cancelled_is_an_error_and_a_rerun_goes_on(build, tmp_path):
     assert contents(tmp_path / "store") == contents(tmp_path / "clean")
 
 
-def test_a_python_with_a_space_in_its_path(corpus, tmp_path, monkeypatch):
-    (tmp_path / "my tools").symlink_to(sys.prefix)
-    monkeypatch.setattr(sys, "executable", str(tmp_path / "my tools/bin/python"))
-    (tmp_path / "tracecap.yaml").write_text(CLUSTER)
+def test_odd_paths_and_names_reach_slurm_and_the_worker(corpus, tmp_path, monkeypatch):
+    odd = """my "own" it's $(touch ran) #1 100%j"""
+    (tmp_path / f"{odd} tools").symlink_to(sys.prefix)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / f"{odd} tools/bin/python"))
+    settings = CLUSTER.replace("  log_directory: logs\n", "").replace("jobs: 2", "jobs: 1")
+    for name in ("job_name", "log_directory", "local_directory"):
+        settings += f"  {name}: {json.dumps(f'{odd} {name}')}\n"
+    (tmp_path / "tracecap.yaml").write_text(settings)
     assert "Shards written" in tracecap("import-features", corpus / "features.tsv").output
+    logs = [path.name.rpartition("-")[0] for path in Path(f"{odd} log_directory").iterdir()]
+    assert logs == [f"{odd} job_name"] * 2
+    assert Path(f"{odd} local_directory").is_dir()
+    assert not Path("ran").exists()
 
 
 def test_a_job_that_the_queue_refuses(corpus, tmp_path):
