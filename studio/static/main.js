@@ -1,18 +1,18 @@
 // Which picture is open, and in which view.
 
-import { $ } from "./dom.js";
-import * as draw from "./draw.js";
-import { onPhotograph } from "./files.js";
-import { markChosen, startGallery } from "./gallery.js";
-import { recall, remember } from "./memory.js";
-import { dismiss, during, fail } from "./messages.js";
-import { modelReady } from "./model.js";
-import { Picture } from "./picture.js";
-import * as replay from "./replay.js";
-import { about, turns } from "./server.js";
-import { samples, shelve, showShelf } from "./shelf.js";
-import { showPicture } from "./stage.js";
-import { showVocabulary } from "./vocabulary.js";
+import { showVocabulary } from "./caption/vocabulary.js";
+import { markChosen, startGallery } from "./choosing/gallery.js";
+import { Picture } from "./choosing/picture.js";
+import { samples, shelve, showShelf } from "./choosing/shelf.js";
+import * as draw from "./drawing/view.js";
+import { $ } from "./page/dom.js";
+import { onPhotograph } from "./page/files.js";
+import { modelReady } from "./page/loading.js";
+import { recall, remember } from "./page/memory.js";
+import { dismiss, during, fail } from "./page/messages.js";
+import { about, turns } from "./page/server.js";
+import * as replay from "./replay/view.js";
+import { showPicture } from "./stage/stage.js";
 
 const VIEWS = { draw, replay };
 

@@ -1,15 +1,15 @@
 // The view that plays a narrative of the store: its trace, words, windows and targets, in time.
 
-import { coloured } from "./colours.js";
-import { $, html, placed } from "./dom.js";
-import { drawInk } from "./ink.js";
-import { NUMBER, REGIONS, showLegend } from "./legend.js";
-import { bare, light } from "./light.js";
-import { fail } from "./messages.js";
+import { Words } from "../caption/words.js";
+import { $, html, placed } from "../page/dom.js";
+import { fail } from "../page/messages.js";
+import { get, turns } from "../page/server.js";
+import { coloured } from "../stage/colours.js";
+import { bare, light } from "../stage/highlight.js";
+import { drawInk } from "../stage/ink.js";
+import { NUMBER, REGIONS, showLegend } from "../stage/legend.js";
+import { showBoxes } from "../stage/stage.js";
 import { Player } from "./player.js";
-import { get, turns } from "./server.js";
-import { showBoxes } from "./stage.js";
-import { Words } from "./words.js";
 
 const JUMP = 0.15; // of the picture. A store joins a trace's strokes, and this parts them again.
 const CROWDED = 120; // windows

@@ -1,6 +1,6 @@
 // One picture's strokes, and the way back through them.
 
-import { recall, remember } from "./memory.js";
+import { recall, remember } from "../page/memory.js";
 
 export class Drawing {
   #name;

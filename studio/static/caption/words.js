@@ -1,7 +1,7 @@
 // Sentences whose words can be pointed at: by hovering, by a tap, or with the arrow keys.
 
-import { coloured } from "./colours.js";
-import { html } from "./dom.js";
+import { html } from "../page/dom.js";
+import { coloured } from "../stage/colours.js";
 
 const LONG = 36; // words
 const STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, Home: -1e9, End: 1e9 };

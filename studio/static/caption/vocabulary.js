@@ -1,7 +1,7 @@
 // What a trained run can name: the content words of its training captions, commonest first.
 
-import { $ } from "./dom.js";
-import { about } from "./server.js";
+import { $ } from "../page/dom.js";
+import { about } from "../page/server.js";
 
 const LISTED = 40; // words
 

@@ -1,19 +1,19 @@
 // The view in which one draws, and the caption follows.
 
-import { closeUps, crops } from "./closeups.js";
-import { $ } from "./dom.js";
-import { Drawing } from "./drawing.js";
-import { saveRecord } from "./files.js";
-import { drawInk, TRAVEL } from "./ink.js";
-import { NUMBER, REGIONS, showLegend } from "./legend.js";
-import { light } from "./light.js";
-import { dismiss, fail } from "./messages.js";
-import { onPace, tau } from "./pace.js";
+import { closeUps, crops } from "../caption/closeups.js";
+import { Words } from "../caption/words.js";
+import { $ } from "../page/dom.js";
+import { saveRecord } from "../page/files.js";
+import { dismiss, fail } from "../page/messages.js";
+import { about, turns } from "../page/server.js";
+import { light } from "../stage/highlight.js";
+import { drawInk, TRAVEL } from "../stage/ink.js";
+import { NUMBER, REGIONS, showLegend } from "../stage/legend.js";
+import { showBoxes } from "../stage/stage.js";
 import { followPen } from "./pen.js";
-import { about, turns } from "./server.js";
-import { showBoxes } from "./stage.js";
+import { Drawing } from "./strokes.js";
+import { onPace, tau } from "./tau.js";
 import { tracesOf } from "./timeline.js";
-import { Words } from "./words.js";
 
 const SLIDER_REST = 60; // milliseconds
 

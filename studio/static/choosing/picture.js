@@ -1,9 +1,9 @@
 // A picture that the server knows: an upload, a sample, or an image of the store.
 
-import { html } from "./dom.js";
-import { during } from "./messages.js";
-import { modelLost, modelReady } from "./model.js";
-import { about, get, post, stream, url } from "./server.js";
+import { html } from "../page/dom.js";
+import { modelLost, modelReady } from "../page/loading.js";
+import { during } from "../page/messages.js";
+import { about, get, post, stream, url } from "../page/server.js";
 
 const [GONE, TOO_LARGE, NO_IMAGE, NOT_LOADED] = [410, 413, 415, 503];
 

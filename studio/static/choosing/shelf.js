@@ -1,9 +1,9 @@
 // The photographs that are in no store: those that were opened here, then the samples.
 
-import { $, html } from "./dom.js";
+import { $, html } from "../page/dom.js";
+import { recall, remember } from "../page/memory.js";
+import { about } from "../page/server.js";
 import { markChosen, tileOf } from "./gallery.js";
-import { recall, remember } from "./memory.js";
-import { about } from "./server.js";
 
 const KEPT = 24; // uploads
 

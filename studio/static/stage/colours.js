@@ -1,6 +1,6 @@
 // A colour for each sentence: the same ones as in tracecap's figures.
 
-import { about } from "./server.js";
+import { about } from "../page/server.js";
 
 /** Sentence -1 is none, and leaves the element's own colour. */
 export function coloured(element, sentence) {

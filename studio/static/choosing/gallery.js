@@ -1,9 +1,9 @@
 // The store's images, a page at a time.
 
-import { $, html } from "./dom.js";
-import { fail } from "./messages.js";
-import { about, get, turns, url } from "./server.js";
-import { sketchOf } from "./stage.js";
+import { $, html } from "../page/dom.js";
+import { fail } from "../page/messages.js";
+import { about, get, turns, url } from "../page/server.js";
+import { sketchOf } from "../stage/stage.js";
 
 const TYPING_REST = 150; // milliseconds
 

@@ -1,7 +1,7 @@
 // What each mark on the picture means. A view lists the marks that it can make.
 
+import { html } from "../page/dom.js";
 import { coloured } from "./colours.js";
-import { html } from "./dom.js";
 
 /** `rows` are [mark, name, meaning], or false. A mark is the class of its key in caption.css. */
 export function showLegend(list, rows) {

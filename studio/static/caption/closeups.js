@@ -1,9 +1,9 @@
 // Small pictures of where a run's content words looked, or of what each sentence is about.
 
-import { coloured } from "./colours.js";
-import { html } from "./dom.js";
-import { heatMap } from "./heat.js";
-import { bare, ranked } from "./light.js";
+import { html } from "../page/dom.js";
+import { coloured } from "../stage/colours.js";
+import { heatMap } from "../stage/heat.js";
+import { bare, ranked } from "../stage/highlight.js";
 
 const SIDE = 192;
 

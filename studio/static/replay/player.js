@@ -1,6 +1,6 @@
 // The play button, the time slider and the clock. Times are in milliseconds.
 
-import { $ } from "./dom.js";
+import { $ } from "../page/dom.js";
 
 export class Player {
   time = 0;

@@ -1,7 +1,7 @@
 // A trace over the picture, in the colours of its sentences.
 
+import { $, html, svg, withShares } from "../page/dom.js";
 import { coloured } from "./colours.js";
-import { $, html, svg, withShares } from "./dom.js";
 
 /** The sentence of a point that has none. One that is still to be described has `undefined`. */
 export const TRAVEL = -1;

@@ -1,6 +1,6 @@
 // A heat map from a weight for each cell of a square grid, row by row.
 
-import { html } from "./dom.js";
+import { html } from "../page/dom.js";
 
 const SIDE = 112;
 // Red, green, blue and opacity, from no weight to the largest. The picture shows where it is warm.

@@ -1,6 +1,6 @@
 // The picture itself. Without a photograph, its regions stand in for it.
 
-import { $, svg } from "./dom.js";
+import { $, svg } from "../page/dom.js";
 
 const UNKNOWN_RATIO = 4 / 3; // a store keeps boxes as shares, and not the image's size
 

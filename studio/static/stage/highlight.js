@@ -1,7 +1,7 @@
 // Lighting up where a word looks: a box among a detector's regions, or a heat map over a grid.
 
+import { $, html, placed, withShares } from "../page/dom.js";
 import { coloured } from "./colours.js";
-import { $, html, placed, withShares } from "./dom.js";
 import { heatMap } from "./heat.js";
 
 const RUNNERS_UP = 3;

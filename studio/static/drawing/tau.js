@@ -1,8 +1,8 @@
 // The slider for τ. It counts eighths of the run's τ, so that the run's own is one of its stops.
 
-import { $ } from "./dom.js";
-import { recall, remember } from "./memory.js";
-import { about } from "./server.js";
+import { $ } from "../page/dom.js";
+import { recall, remember } from "../page/memory.js";
+import { about } from "../page/server.js";
 
 const RANGE = [4, 24]; // eighths. Below this, most captions name things that were not drawn.
 const SAFE = [5, 16];
