@@ -16,6 +16,7 @@ from tracecap.concepts.senses import REACH, names_object
 from tracecap.concepts.word_list import (
     EXCLUDED,
     STAND_IN,
+    check_header,
     format_entries,
     listed_twice,
     parse_entries,
@@ -73,6 +74,7 @@ class Lexicon:
         if damage := _DAMAGE.search(text):
             line = text.count("\n", 0, damage.start()) + 1
             raise TracecapError(f"{path}, line {line} is not text. Save it as CSV UTF-8.")
+        check_header(text, str(path))
         lexicon = cls.parse(text, str(path))
         if shared := listed_twice(parse_entries(lexicon.text, str(path))):
             log.warning(

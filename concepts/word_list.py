@@ -22,6 +22,7 @@ _COMMENT = regex.compile(r'^[\s"]*(?:#|sep=).*|\s#\s.*')
 _PADDING = regex.compile(r'^[\s"“”\p{C}]+|[\s"“”\p{C}]+$')
 _FIRST_HEADING = regex.compile(r"(?i)(class|category|concept|label|object|name)([ _]?name)?")
 _NEXT_HEADING = regex.compile(r"(?i)(other[ _])?(word|synonym|alias|term|keyword)(e?s)?[ _]?\d*")
+_OTHER_HEADING = regex.compile(r"(?i)(note|comment|remark|description|count|id|source)s?|status")
 
 
 def parse_entries(text: str, name: str) -> dict[str, list[str]]:
@@ -38,6 +39,19 @@ def parse_entries(text: str, name: str) -> dict[str, list[str]]:
     if not classes:
         raise TracecapError(f"{name} lists no classes. {FORMAT}")
     return {cells[0]: list(dict.fromkeys(cells)) for cells in classes.values()}
+
+
+def check_header(text: str, name: str) -> None:
+    """Every cell is read as a word, so a header must not promise columns of another kind."""
+    number, cells = next(_rows(text), (0, []))
+    if any(map(_FIRST_HEADING.fullmatch, cells)):
+        others = [cell for cell in cells if _OTHER_HEADING.fullmatch(cell)]
+        words = [c for c in cells if _FIRST_HEADING.fullmatch(c) or _NEXT_HEADING.fullmatch(c)]
+        if len(others + words) == len(cells) and (others or not _is_header(cells)):
+            raise TracecapError(
+                f"{name}, line {number}: '{', '.join(cells)}' is a header of other columns than "
+                f"a class and then its words. Leave out the header, and any other column. {FORMAT}"
+            )
 
 
 def format_entries(classes: Mapping[str, Sequence[str]]) -> str:

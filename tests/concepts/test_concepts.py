@@ -122,13 +122,22 @@ def test_lists_as_editors_and_spreadsheets_save_them(text, encoding):
         (b"PK\x03\x04\x14\x00\x00\x00\x08", "a workbook"),
         (b"dog " * 50, "limit of 100 characters"),
         (b"dog\n" * 300_000, "limit of 1 MiB"),
+        (b'words,class\n"puppy, pup",dog', "line 1: 'words, class' is a header of other"),
+        (b"class;words;Remarks\ndog;puppy;checked", "is a header of other columns"),
+        (b"\nCategory\ndog\ncat", "line 2: 'Category' is a header"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_what_is_no_list_is_refused(data, cause):
     Path("list").write_bytes(data)
     with pytest.raises(TracecapError, match=cause):
         Lexicon.read(Path("list"))
+
+
+def test_a_class_may_have_the_name_of_a_heading():
+    Path("list").write_text("label, tag, note\nobject")
+    assert Lexicon.read(Path("list")).classes == ("label", "object")
+    assert Lexicon.parse("class\ndog").classes == ("class", "dog")  # as a classifier has kept it
 
 
 def test_ours_finds_what_the_papers_list_finds(shared_data):
