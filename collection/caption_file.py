@@ -187,7 +187,8 @@ class CaptionFile:
     def _foreign(self, row: int) -> TracecapError:
         return TracecapError(
             f"{self._path} exists, and its row {row} is not as `caption` writes it. It is "
-            "another file, or was saved in another layout, and is untouched: name a new --output."
+            "another file, or was saved with other columns, separators or encoding, and is "
+            "untouched. Save it as it was, in UTF-8, or name a new --output."
         )
 
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tracecap.figures.palette import SENTENCES
 from tracecap.files.digests import digest_of
 from tracecap.studio import pictures
+from tracecap.studio.library import Library
 from tracecap.studio.loading import Model
 from tracecap.studio.samples import SAMPLES
-
-if TYPE_CHECKING:
-    from tracecap.studio.library import Library
 
 _PRETRAINED = {"pretrained": True, "readsTrace": True, "needsTrace": False, "grid": False}
 

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import AsyncIterator, Generator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import FastAPI, Query, Request, Response
@@ -22,30 +22,19 @@ from tracecap.store.reader import Store
 from tracecap.studio import drawing, pictures
 from tracecap.studio.about import about
 from tracecap.studio.guards import Gate, Refused, read_body
-from tracecap.studio.library import Library
+from tracecap.studio.library import Library, opened
 from tracecap.studio.loading import Model
 from tracecap.studio.replay import replay
-
-if TYPE_CHECKING:  # torch takes seconds to import, and the page is served before that
-    from tracecap import Captioner
 
 Replies = Generator[dict[str, Any] | None, None, None]
 """None is a step that has nothing to show."""
 
 
-def create_app(
-    captioner: Captioner | Model, store: Store | None, host: str = "127.0.0.1"
-) -> ASGIApp:
-    model = captioner if isinstance(captioner, Model) else Model(captioner)
+def create_app(model: Model, store: Store | None, host: str = "127.0.0.1") -> ASGIApp:
     library = Library(store, model.run) if store else None
     held = pictures.Pictures(model, library)
     uploading, working = asyncio.Semaphore(2), asyncio.Lock()  # an upload may be half a gigabyte
     app = FastAPI(openapi_url=None)  # its pages of documentation would load from a CDN
-
-    def opened() -> Library:
-        if library is None:
-            raise Refused(404, "No store is open. Name one with --store.")
-        return library
 
     @app.get("/api/about")
     def introduce() -> Response:
@@ -72,7 +61,7 @@ def create_app(
 
     @app.get("/api/regions")
     def regions(picture: str) -> Response:
-        return _json({"boxes": held.regions(picture).boxes.astype(float).round(4).tolist()})
+        return _json({"boxes": drawing.rounded(held.regions(picture).boxes)})
 
     @app.post("/api/caption")
     async def caption(request: Request) -> Response:
@@ -98,11 +87,12 @@ def create_app(
 
     @app.get("/api/images")
     def images(search: str = "", split: str = "", start: Annotated[int, Query(ge=0)] = 0) -> Any:
-        return _json(opened().page(search, split, start))
+        return _json(opened(library).page(search, split, start))
 
     @app.get("/api/narrative")
     def narrative(image: str, annotator: int | None = None) -> Response:
-        return _json(replay(opened(), model.run, image, annotator))
+        tau = model.captioner.tau if model.run else None
+        return _json(replay(opened(library), tau, image, annotator))
 
     for expected in (TracecapError, OSError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(expected, _explain)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
-from tracecap import Caption, Regions
+from tracecap import Caption, Regions, Word
 from tracecap.errors import TracecapError
-from tracecap.model.text.vocabulary import detokenize
 from tracecap.store.tau import milliseconds
 from tracecap.studio.colouring import point_sentences
 from tracecap.studio.guards import Refused
@@ -29,6 +30,7 @@ TOO_LONG = (
 )
 
 Share = Annotated[float, Meta(ge=-1, le=2)]
+Reply = dict[str, Any]
 Traces = list[list[dict[str, float]]]
 
 
@@ -69,7 +71,7 @@ def paced(strokes: list[list[Point]], tau_ms: int, run_tau_ms: int) -> Traces:
     return [[{"x": p.x, "y": p.y, "t": seconds(p)} for p in stroke] for stroke in strokes if stroke]
 
 
-def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterator[dict[str, Any]]:
+def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterator[Reply]:
     """All that the page shows of a caption, again each time that it grows.
 
     The model reads the very trace that can be saved.
@@ -81,20 +83,20 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterat
         yield _reply(caption, traces, followed, captioner.tau)
 
 
-def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> dict[str, Any]:
-    spelt = spellings([word.text for word in caption.words])
+def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> Reply:
+    spelt = spellings(caption)
     words = [
         {
             "text": text,
             "sentence": word.sentence,
             "content": word.is_content,
-            "weights": attention.astype(float).round(4).tolist(),
+            "weights": rounded(attention),
         }
         for word, text, attention in zip(caption.words, spelt, caption.attention, strict=True)
     ]
     return {
         "words": words,
-        "boxes": caption.boxes.astype(float).round(4).tolist(),
+        "boxes": rounded(caption.boxes),
         "sentences": point_sentences(caption, traces, milliseconds(tau)) if followed else [],
         "record": {
             "caption": caption.text,
@@ -105,10 +107,18 @@ def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> dict
     }
 
 
-def spellings(tokens: list[str]) -> list[str]:
-    """Each token as it stands in the caption's text, with its capital and the space before it."""
-    later = (detokenize(pair)[len(detokenize(pair[:1])) :] for pair in pairwise(tokens))
-    return [detokenize(tokens[:1]), *later] if tokens else []
+def rounded(values: np.ndarray) -> list[Any]:
+    return values.astype(float).round(4).tolist()
+
+
+def spellings(caption: Caption) -> list[str]:
+    """Each word as it stands in the caption's text, with its capital and the space before it."""
+
+    def text(*words: Word) -> str:
+        return replace(caption, words=[*words]).text
+
+    later = (text(before, word)[len(text(before)) :] for before, word in pairwise(caption.words))
+    return [text(caption.words[0]), *later] if caption.words else []
 
 
 def _is_followed(captioner: Captioner, traces: Traces) -> bool:

@@ -19,6 +19,7 @@ from tracecap.store.image_ids import image_id
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store
 from tracecap.store.tables import Row
+from tracecap.studio.drawing import rounded
 from tracecap.studio.guards import Refused
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class Library:
         if self._photograph(row):
             return tile
         boxes = read_boxes(self.store.root, Location.of(row))[:_SKETCHED]
-        return tile | {"sketch": boxes.astype(float).round(3).tolist()}
+        return tile | {"sketch": rounded(boxes)}
 
     def _photograph(self, row: Row) -> Path | None:
         """Only ever from the store's image folders, whatever path the index holds."""
@@ -99,6 +100,12 @@ class Library:
         from tracecap.api.report import photographs_by_id  # with torch
 
         return photographs_by_id(self._folders)
+
+
+def opened(library: Library | None) -> Library:
+    if library is None:
+        raise Refused(404, "No store is open. Name one with --store.")
+    return library
 
 
 def _features(store: Store, run: Run | None) -> tuple[FeatureSet, str | None]:

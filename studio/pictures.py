@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import io
 import threading
-from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 
+from cachetools import LRUCache
 from PIL import Image
 
 from tracecap import Regions
@@ -16,7 +16,7 @@ from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.images import Held, load_image
 from tracecap.store.image_ids import IMAGE_SUFFIXES
 from tracecap.studio.guards import Refused
-from tracecap.studio.library import Library
+from tracecap.studio.library import Library, opened
 from tracecap.studio.loading import Model
 from tracecap.studio.samples import SAMPLES
 
@@ -45,13 +45,14 @@ class _Picture:
     regions: Regions | None = None
     jpeg: bytes = b""
 
-    @property
-    def size(self) -> int:
+    def room(self) -> int:
+        """In bytes. Each takes at least its share of the cache, which bounds their number too."""
         source, regions = self.source, self.regions
         held = len(source) if isinstance(source, bytes) else 0
         if isinstance(source, Image.Image):
             held = 4 * source.width * source.height
-        return held + len(self.jpeg) + (regions.nbytes if regions else 0)
+        held += len(self.jpeg) + (regions.nbytes if regions else 0)
+        return min(max(held, CACHED_BYTES // CACHED_PICTURES), CACHED_BYTES)
 
 
 class Pictures:
@@ -59,7 +60,7 @@ class Pictures:
 
     def __init__(self, model: Model, library: Library | None) -> None:
         self._model, self._library = model, library
-        self._cache: OrderedDict[str, _Picture] = OrderedDict()
+        self._cache: LRUCache[str, _Picture] = LRUCache(CACHED_BYTES, _Picture.room)
         self._listing, self._detecting = threading.Lock(), threading.Lock()
         self._decoding = threading.Semaphore(2)  # a large photograph takes most of a gigabyte
 
@@ -114,24 +115,16 @@ class Pictures:
     def _stored(self, key: str) -> tuple[Library, str]:
         if not key.startswith(STORED):
             raise Refused(410, "The studio no longer holds this photograph. Open it again.")
-        if self._library is None:
-            raise Refused(404, "No store is open. Name one with --store.")
-        return self._library, key.removeprefix(STORED)
+        return opened(self._library), key.removeprefix(STORED)
 
     def _cached(self, key: str) -> _Picture | None:
         with self._listing:
-            if key in self._cache:
-                self._cache.move_to_end(key)
             return self._cache.get(key)
 
     def _keep(self, key: str, picture: _Picture) -> _Picture:
         with self._listing:
-            kept = self._cache.setdefault(key, picture)  # another request may have come first
-            while len(self._cache) > 1 and (
-                len(self._cache) > CACHED_PICTURES
-                or sum(each.size for each in self._cache.values()) > CACHED_BYTES
-            ):
-                self._cache.popitem(last=False)
+            # Another request may have come first. Storing it again counts what it has gained.
+            kept = self._cache[key] = self._cache.get(key, picture)
             return kept
 
     def _read(self, source: Path | Held) -> Image.Image:

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import cycle
 from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,7 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
         else:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             with _interrupts_held():
-                target = stack.enter_context(_local(workers.count, for_detector, scratch))
+                target = stack.enter_context(_local_cluster(workers.count, for_detector, scratch))
         try:
             client = Client(target, set_as_default=False, timeout=min(workers.patience, 30))
         except (OSError, ValueError) as error:
@@ -65,14 +66,7 @@ def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
         yield stack.enter_context(client)
 
 
-def local_specs(count: int | None, gpus: list[str], most: int) -> list[dict[str, str]]:
-    """Each local worker's environment: one per GPU and pinned to it, or else one per core."""
-    if not gpus:
-        return [{} for _ in range(count or most)]
-    return [{"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} for i in range(count or len(gpus))]
-
-
-def visible_gpus() -> list[str]:
+def _visible_gpus() -> list[str]:
     """Found without importing torch, which would take seconds and claim memory on one."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu.strip() for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
@@ -94,7 +88,8 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _local(count: int | None, for_detector: bool, scratch: str) -> Any:
+def _local_cluster(count: int | None, for_detector: bool, scratch: str) -> Any:
+    """A worker for each GPU and pinned to it, or else one for each core."""
     from dask.system import CPU_COUNT
     from distributed import Nanny, Scheduler, SpecCluster
     from distributed.system import MEMORY_LIMIT
@@ -104,11 +99,12 @@ def _local(count: int | None, for_detector: bool, scratch: str) -> Any:
     worker = loopback | {"nthreads": 1, "memory_limit": 0, "local_directory": scratch}
     worker |= {"silence_logs": logging.CRITICAL}
     most = min(CPU_COUNT, max(1, MEMORY_LIMIT // _DETECTOR_BYTES)) if for_detector else CPU_COUNT
-    environments = local_specs(count, visible_gpus() if for_detector else [], most)
+    gpus = _visible_gpus() if for_detector else []
+    pins = cycle([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}])
     return SpecCluster(
         scheduler={"cls": Scheduler, "options": loopback | {"port": 0}},
         workers={
-            number: {"cls": Nanny, "options": worker | {"env": environment}}
-            for number, environment in enumerate(environments)
+            number: {"cls": Nanny, "options": worker | {"env": dict(next(pins))}}
+            for number in range(count or len(gpus) or most)
         },
     )

@@ -37,14 +37,14 @@ def dispatch(
         key = f"{task.stage}-{batch}-{number}"
         priority = len(tasks) * (task.file in awaited) - number
         futures[task.file] = client.submit(entry, job, *earlier, key=key, priority=priority)
-    watch = _Watch(client, workers)
+    watchdog = _Watchdog(client, workers)
     while futures:
         for file in [file for file, f in futures.items() if f.status not in ("pending", "lost")]:
             if receipt := _receipt(futures[file]):
                 del futures[file]
                 yield receipt
         time.sleep(0.05)
-        watch.check()
+        watchdog.check()
 
 
 def _receipt(future: Future) -> Receipt | None:
@@ -64,12 +64,12 @@ def _receipt(future: Future) -> Receipt | None:
     return pickle.loads(receipt)
 
 
-class _Watch:
+class _Watchdog:
     """Ends the wait, with an error, when there is nobody to do the work."""
 
     def __init__(self, client: Client, workers: Workers) -> None:
         self.client, self.workers = client, workers
-        self.checked = self.staffed = time.monotonic()
+        self.checked = self.last_worker = time.monotonic()
 
     def check(self) -> None:
         # A queue's scheduler is shared with others, and should not be asked every second.
@@ -77,8 +77,8 @@ class _Watch:
             return
         self.checked = now
         if self._has_workers():
-            self.staffed = now
-        elif now - self.staffed > self.workers.patience:
+            self.last_worker = now
+        elif now - self.last_worker > self.workers.patience:
             advice = "Are its jobs still queued?" if self.workers.queued else "Was one started?"
             raise TracecapError(
                 f"No Dask worker has been there for {self.workers.patience:g} s. {advice} "

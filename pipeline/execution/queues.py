@@ -42,7 +42,7 @@ def queued_cluster(block: Mapping[str, Any], jobs: int | None) -> Iterator[Any]:
     try:
         options["scheduler_options"] = no_dashboard | options.get("scheduler_options", {})
         job_class = SlurmJob if kind == "slurm" else _KINDS[kind].job_cls
-        cluster = _KINDS[kind](job_cls=_noting(job_class, refusals), **options)
+        cluster = _KINDS[kind](job_cls=_recording_refusals(job_class, refusals), **options)
     except (ValueError, TypeError, RuntimeError, OSError) as error:
         raise TracecapError(f"The `cluster:` block is not usable: {error}") from None
     with cluster:
@@ -71,7 +71,7 @@ async def _submitted(cluster: Any) -> None:
     await cluster
 
 
-def _noting(job_class: Any, refusals: list[Exception]) -> type:
+def _recording_refusals(job_class: Any, refusals: list[Exception]) -> type:
     """Dask would log a refused submission in the background, and go on waiting for its worker."""
 
     async def start(job: Any) -> None:

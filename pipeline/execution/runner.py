@@ -56,13 +56,13 @@ class Runner(ExitStack):
         return "Every shard was there; the manifest is updated." if published else "Nothing to do."
 
     def _execute(self, tasks: list[Task]) -> Iterator[Receipt]:
-        if self._works_alone(tasks):
+        if self._runs_in_process(tasks):
             return (task.run(self.draft.root) for task in tasks)
         if self._client is None:
             self._client = self.enter_context(connect(self.workers, for_detector=self.for_detector))
         return dispatch(self._client, self.workers, self.draft, tasks)
 
-    def _works_alone(self, tasks: list[Task]) -> bool:
+    def _runs_in_process(self, tasks: list[Task]) -> bool:
         if self.workers.scheduler or self._client:
             return False
         is_light = sum(task.seconds for task in tasks) < _WORTH_WORKERS

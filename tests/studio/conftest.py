@@ -13,6 +13,7 @@ from studios import app_of, served
 
 from tracecap import Captioner, load
 from tracecap.studio.app import create_app
+from tracecap.studio.loading import Model
 
 FLAGS = """--disable-gpu --disable-quic --no-first-run --disable-background-networking
 --disable-component-update --disable-sync""".split()  # noqa: SIM905
@@ -25,7 +26,7 @@ APPS = {
     "traced": lambda given: app_of(given("pictured") / "traced"),
     "stored": lambda given: app_of(given("pictured") / "traced", given("pictured") / "store"),
     "gradcam": lambda given: app_of(given("pictured") / "gradcam", given("pictured") / "store"),
-    "pretrained": lambda given: create_app(given("vlm"), None),
+    "pretrained": lambda given: create_app(Model(given("vlm")), None),
 }
 
 expect.set_options(timeout=60_000)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracecap.model.text.vocabulary import detokenize
+from tracecap import Caption, Word
 from tracecap.pipeline.stages.windows import cut_windows
 from tracecap.studio import drawing
 
@@ -26,5 +26,6 @@ def test_pacing_a_trace_is_the_same_as_changing_tau(times, tau_ms, run_tau_ms):
 
 @pytest.mark.parametrize("text", ["", "i see ( a t-shirt ) , here . then ß ! ßo", "猫 が 。 a"])
 def test_spellings_add_up_to_the_text(text):
-    spelt = drawing.spellings(text.split())
-    assert (len(spelt), "".join(spelt)) == (len(text.split()), detokenize(text.split()))
+    words = [Word(token, 0, 0, (0, 0, 1, 1), None) for token in text.split()]
+    spelt = drawing.spellings(caption := Caption(words, np.empty(0), np.empty(0)))
+    assert (len(spelt), "".join(spelt)) == (len(words), caption.text)

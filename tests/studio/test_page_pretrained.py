@@ -13,7 +13,7 @@ from studio_hand import loop
 from tracecap import TracecapError
 from tracecap.store.reader import Store
 from tracecap.studio.app import create_app
-from tracecap.studio.loading import Loading
+from tracecap.studio.loading import Loading, Model
 from tracecap.studio.samples import SAMPLES
 
 
@@ -153,7 +153,7 @@ def test_one_draws_while_the_model_comes_and_retry_fetches_it_again(visit, vlm, 
 
 
 def test_it_captions_a_stores_photographs_and_replays_its_narratives(visit, vlm, pictured):
-    studio = visit(create_app(vlm, Store(pictured / "store"))).pick("3")
+    studio = visit(create_app(Model(vlm), Store(pictured / "store"))).pick("3")
     studio.stroke(loop(1, 16))
     saved = studio.save()
     assert saved["caption"] == vlm.caption(pictured / "images" / "000000000003.jpg", saved).text

@@ -11,6 +11,7 @@ from PIL import Image
 from tracecap import load
 from tracecap.store.reader import Store
 from tracecap.studio.app import create_app
+from tracecap.studio.loading import Model
 from tracecap.studio.server import address_of, listen, server_of
 
 MARKUP = "<img src=x onerror=alert(1)> & '#?%"
@@ -77,7 +78,7 @@ def _classifier(path):
 
 
 def app_of(run, store=None, host="127.0.0.1"):
-    return create_app(load(run), store and Store(store), host)
+    return create_app(Model(load(run)), store and Store(store), host)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from made import contents, finish, stage, start, tracecap, wait_until
 
-from tracecap.pipeline.execution.clusters import connect, local_specs
+from tracecap.pipeline.execution.clusters import _local_cluster, connect
 from tracecap.pipeline.execution.workers import Workers
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
@@ -113,8 +113,11 @@ def test_a_local_cluster_listens_on_loopback_and_pins_a_worker_to_each_gpu(monke
     assert sorted(pinned.values()) == ["3", "5"]
 
 
-def test_without_gpus_there_is_a_worker_for_each_core():
-    assert local_specs(None, [], 3) == [{}, {}, {}]
+def test_without_gpus_there_is_a_worker_for_each_core(monkeypatch):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 3)
+    monkeypatch.setattr("distributed.SpecCluster", dict)
+    workers = _local_cluster(None, False, "scratch")["workers"]
+    assert [worker["options"]["env"] for worker in workers.values()] == [{}, {}, {}]
 
 
 def test_a_misspelt_cluster_setting(corpus, tmp_path):
