@@ -16,9 +16,7 @@ _SHARD = re.compile(r"(.*-)(\d+)(-of-(\d{1,5})(?!\d).*)")
 def expand(pattern: str) -> list[Path]:
     """The files that a path, a glob, `name@4.jsonl` or `name-{0..3}.jsonl` stands for, sorted."""
     path = Path(pattern).expanduser()
-    if path.is_dir():
-        raise TracecapError(f"{path} is a folder. Name its files, as in '{path / '*.jsonl'}'.")
-    if path.is_file():
+    if path.is_file() or path.is_dir():  # a folder of sidecars is read as one file
         return [path]
     if path.exists():
         raise TracecapError(f"{path} is a pipe or a device. Workers need a file: save it as one.")

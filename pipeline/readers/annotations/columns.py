@@ -1,124 +1,206 @@
-"""Finding the delimiter and the columns of a table of captions, from its first rows."""
+"""Which columns of a table, or keys of JSON records, hold the images and the captions."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from tracecap.errors import TracecapError
-from tracecap.store.image_ids import IMAGE_SUFFIXES
+from tracecap.errors import TracecapError, name_items
+from tracecap.pipeline.readers.annotations.entries import (
+    PLACEHOLDER,
+    Entry,
+    Place,
+    Skipped,
+    captioned,
+    entry_of,
+    texts_of,
+)
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
+from tracecap.store.image_ids import IMAGE_SUFFIXES, image_id
 
 Rows = list[list[str]]
+SAMPLE_ROWS = 200
 
-# Best first: a file name says more than an id, and an id more than a row number.
+# Patterns for a `_plain` header, best first. Two columns that match the same one are rivals.
 _IMAGE = (
     *("filename", "imagename", "imagefile", "imagepath", "filepath", "imageid", "imgid"),
-    *("image", "file", "path", "img", "photo", "picture", "name", "id"),
+    *("image", "file", "path", "img", "photo", "picture"),
+    "sourcefile|(image|img|photo|picture)(file|name|filename|path)",
 )
-_CAPTION = ("caption", "captions", "sentence", "raw", "text", "description", "comment")
-_MEND = "Add a header row that names one column `file_name` and one `caption`."
+_PHOTO_ID = "(photo|picture|pic|file|scan|coco)(id|no|number)"
+_ANY_ID = "identifier|(?!annotator|user|worker|caption|comment|sent).*(id|number)"
+_MAYBE_IMAGE = (_PHOTO_ID, "name|key", _ANY_ID)
+_CAPTION = (
+    *("caption", "captions", "(image|photo|picture)captions?|caption(str|text)", "sentences?|raw"),
+    "text|alt|alttext|(image|photo)?descriptions?|.*caption(?!writer|token).*",
+)
+_MAYBE_CAPTION = "comments?|title"
+_FOLDER_NAME = "directory|folder|filepath"
+_FLAG = "(is)?(rejected|precanned|canned|spam)"
+_OTHER_IDS = {"imageid": "id", "imgid": "imgid", "cocoid": "cocoid"}
 
-FILE_NAME = re.compile(rf"(.+(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))(?:#\d+)?", re.I)
+_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
+FILE_NAME = re.compile(rf"(https?://[^?]+(?:{_SUFFIX})\?.*|.+(?:{_SUFFIX}))(?:#\d+)?", re.I)
 """Flickr's caption files add `#0` to `#4` to the name."""
-_ID = re.compile(r"(?=\D*\d)[\w.-]+")
+ID = re.compile(r"(?=\D*\d)[\w.-]+")
 _PHRASE = re.compile(r"[^\W\d],?\s+[^\W\d]|[\u0e00-\ud7ff]{2}")  # two words, or a spaceless script
+_PROSE = re.compile(r"[^\W\d],?\s+\S++\s+[^\W\d]|[\u0e00-\ud7ff]{5}")  # more than a person's name
+_CODE = re.compile(rf"{ID.pattern}|true|false|yes|no", re.I)
+_FOLDER = re.compile(r"\.|([.~]*/|[A-Z]:\\).*|(?!\d|http)(?=.*[/\\])\S*")
+_URL = re.compile(r"https?://.*")
 
 
-@dataclass(frozen=True)
 class Columns:
-    delimiter: str
-    first_row: int
-    """The number of rows before the data: titles and the header."""
-    width: int
-    image: int
-    caption: int
-    annotator: int | None = None
+    """Chosen by the user, or else by `header`, or else by what the first `rows` hold."""
+
+    def __init__(self, where: str, header: list[str], rows: Rows, options: ReadingOptions) -> None:
+        self._where, self._header, self._rows = where, header, rows
+        self.names = [*map(_plain, header)]
+        self._images = self._asked([options.image_column or ""], "image") or self._find_images()
+        self.image = self._images[0]
+        folders = self._named([_FOLDER_NAME]) if any(header) else self._mostly(_FOLDER)
+        self._folder = [at for at in folders if at not in self._images]
+        self.captions = self._asked(options.caption_column, "caption") or self._find_captions()
+        numbers = {re.sub(r"\D", "", self.names[at]) for at in self.captions}
+        self._rivals = not options.caption_column and len(numbers) < max(2, len(self.captions))
+        self._flags, self._other_ids = self._named([_FLAG]), self._named(_OTHER_IDS)
+        self._annotator = self._named(["annotatorid"])
+
+    def note(self) -> str:
+        return (
+            f"{self._where}: the images are read from {self._list([self.image])}, and the captions "
+            f"from {self._list(self.captions)}. --image-column and --caption-column name others."
+        )
+
+    def read(self, cells: Sequence[Any]) -> Place:
+        image = cells[self.image] if isinstance(cells[self.image], str | int | float) else ""
+        if isinstance(image, str) and (name := FILE_NAME.fullmatch(image)):
+            image = name[1]
+        path = max([str(image), *(str(cells[at]) for at in self._images[1:])], key=len)
+        if self._folder and not re.search(r"[/\\]", path):
+            path = f"{cells[self._folder[0]] or '.'}/{path}"
+        ids = {_OTHER_IDS[self.names[at]]: str(cells[at]) for at in self._other_ids}
+        place = captioned(image, self._texts(image, cells), other_ids=ids, path=path)
+        for at in self._flags:
+            if str(cells[at]).lower() in ("true", "1", "1.0", "yes"):
+                why = f"it is marked {self._header[at]}."
+                return [Skipped("flagged", why, entry_of(held)) for held in place]
+        match place, self._annotator:
+            case [Entry(dict(record)) as entry], [at]:
+                record["annotator_id"] = cells[at]
+                return [entry._replace(numbered=False)]
+        return place
+
+    def _texts(self, image: object, cells: Sequence[Any]) -> list[str]:
+        """Rivals serve as one column while they agree, as a photograph's copies of a field do."""
+        held = {at: texts_of(cells[at]) for at in self.captions}
+        if not self._rivals or len(held) == 1:
+            return [text for texts in held.values() for text in texts]
+        real = {at: each for at, each in held.items() if not all(map(PLACEHOLDER.fullmatch, each))}
+        if len({*map(tuple, real.values())}) > 1:
+            raise self._choose([*real], "caption", f"differ for {image}, and could each be the")
+        return max((real or held).values())
+
+    def _asked(self, wanted: Iterable[str], what: str) -> list[int]:
+        found = []
+        for name in filter(None, wanted):
+            if len(matches := _matches(name, self._header)) != 1:
+                raise self._choose(matches, what, f"hold no one column '{name}' for the")
+            found += matches
+        return [*dict.fromkeys(found)]
+
+    def _find_images(self) -> list[int]:
+        """File names win over ids, but a URL may name other files than the user's."""
+        files, best = self._mostly(FILE_NAME), self._best(_IMAGE)
+        found = [at for at in self._named(_IMAGE + _MAYBE_IMAGE) if at in files] or best or files
+        remote = self._mostly(_URL)
+        found = [at for at in found if at not in remote] or found + self._named([_PHOTO_ID])
+        found = found or self._best(_MAYBE_IMAGE) or self._unindexed(self._mostly(ID))
+        if not found:
+            raise self._choose([], "image", "show no column of")
+        if any(len({image_id(row[at]) for at in found if row[at]}) > 1 for row in self._rows):
+            raise self._choose(found, "image")
+        return found
+
+    def _find_captions(self) -> list[int]:
+        others = set(self._unindexed(range(len(self.names)))) - {*self._images, *self._folder}
+        worded = others - set(self._mostly(_CODE))
+        for name in _CAPTION:
+            among = others if name == "caption" else worded
+            if found := [at for at in self._named([rf"({name})\d*"]) if at in among]:
+                return found
+        if doubtful := others & set(self._named([_MAYBE_CAPTION])):
+            found = [at for at in others if at in doubtful or self._has(_PROSE, at)]
+        else:
+            words = _PHRASE if len(self.names) > 2 else re.compile(".")
+            found = [at for at in others if self._has(words, at)]
+        if not found:
+            raise self._choose([], "caption", "show no column of")
+        if len(found) > 1:
+            raise self._choose(found, "caption")
+        return found
+
+    def _named(self, patterns: Iterable[str]) -> list[int]:
+        return [at for p in patterns for at, name in enumerate(self.names) if re.fullmatch(p, name)]
+
+    def _best(self, patterns: Iterable[str]) -> list[int]:
+        return next(filter(None, (self._named([pattern]) for pattern in patterns)), [])
+
+    def _unindexed(self, columns: Iterable[int]) -> list[int]:
+        """Without the row numbers that pandas, R and people put first."""
+        is_index = any(self._header) and re.fullmatch("|0|index|row|no|nr", self.names[0])
+        first = self._rows[0][0] if self._rows else ""
+        return [at for at in columns if at or not (is_index and first in ("0", "1"))]
+
+    def _mostly(self, pattern: re.Pattern[str]) -> list[int]:
+        return mostly(pattern, self._rows, len(self.names))
+
+    def _has(self, words: re.Pattern[str], at: int) -> bool:
+        """By the cells that are filled, as few photographs may have been described so far."""
+        cells = [row[at] for row in self._rows if row[at] and not PLACEHOLDER.fullmatch(row[at])]
+        return 2 * sum(bool(words.search(cell)) for cell in cells) >= max(1, len(cells))
+
+    def _list(self, columns: Iterable[int]) -> str:
+        shown = [f"'{self._header[at]}'" if self._header[at] else str(at + 1) for at in columns]
+        return f"column{'s' * (len(shown) > 1)} {name_items(shown, 30)}"
+
+    def _choose(self, among: list[int], what: str, why: str = "could each be the") -> TracecapError:
+        return TracecapError(
+            f"{self._where}: {self._list(sorted(among) or range(len(self.names)))} {why} {what}s. "
+            f"Choose with --{what}-column, by name or by number."
+        )
 
 
-def find_columns(path: Path, readings: dict[str, Rows]) -> Columns:
-    """`readings` holds the first rows as each possible delimiter splits them."""
-    for find in (_by_header, _by_content):
-        for delimiter, rows in readings.items():
-            if columns := find(path, delimiter, rows):
-                return columns
-    raise TracecapError(
-        f"{path} is neither JSON nor a table of file names and captions. If it is a table: {_MEND}"
+def names_image(name: str, options: ReadingOptions) -> bool:
+    return _is_among(name, (*_IMAGE, _PHOTO_ID, "name|id"), [options.image_column or ""])
+
+
+def names_caption(name: str, options: ReadingOptions) -> bool:
+    return _is_among(name, (*_CAPTION, _MAYBE_CAPTION), options.caption_column)
+
+
+def _is_among(name: str, patterns: Iterable[str], asked: Iterable[str]) -> bool:
+    known = len(name) < 100 and re.fullmatch(rf"({'|'.join(patterns)})\d*", _plain(name))
+    return bool(
+        known or any(_matches(each, [name]) for each in asked if each and not each.isdecimal())
     )
 
 
-def _by_header(path: Path, delimiter: str, rows: Rows) -> Columns | None:
-    for number, row in enumerate(rows, 1):
-        names = [re.sub(r"[\W_]", "", cell.lower()) for cell in row]
-        image = next((name for name in _IMAGE if name in names), None)
-        caption = next((name for name in _CAPTION if name in names), None)
-        if image is None or caption is None:
-            continue
-        if names.count(image) > 1 or names.count(caption) > 1:
-            raise TracecapError(
-                f"{path}, row {number}: two columns have one name. Keep one column of file names "
-                "and one of captions, with a row for each caption."
-            )
-        if "traces" in names or "timedcaption" in names:
-            raise TracecapError(
-                f"{path}, row {number}: traces and timings cannot be read from a table. Save it "
-                "as JSON Lines (pandas: to_json(orient='records', lines=True))."
-            )
-        # File names win over ids, but a column such as `flickr_url` names other files than ours.
-        files = [
-            at
-            for at in _mostly(FILE_NAME, rows[number:], len(row))
-            if names[at] in _IMAGE or image in ("name", "id")
-        ]
-        return Columns(
-            delimiter,
-            first_row=number,
-            width=len(row),
-            image=files[0] if len(files) == 1 else names.index(image),
-            caption=names.index(caption),
-            annotator=names.index("annotatorid") if "annotatorid" in names else None,
-        )
-    return None
+def _plain(name: str) -> str:
+    """Without case, punctuation, or a group such as `XMP-dc:` or `http://purl.org/dc/terms/`."""
+    return re.sub(r"[\W_]", "", re.split("[:/#]", name[:200].rstrip(":/# "))[-1].lower())
 
 
-def _by_content(path: Path, delimiter: str, rows: Rows) -> Columns | None:
-    filled = list(filter(_is_filled, rows))
-    if 2 * len(filled) < sum(map(any, rows[1:])) or not filled:
-        return None
-    width = Counter(map(len, reversed(filled))).most_common(1)[0][0]
-    pattern = FILE_NAME if _mostly(FILE_NAME, filled, width) else _ID
-    images = _mostly(pattern, filled, width)
-    if not images:
-        return None
-    first = next(at for at, row in enumerate(rows) if _holds(pattern, row, images[0]))
-    others = [at for at in range(width) if at not in images]
-    captions = others if width == 2 else [at for at in others if _has_phrases(rows[first:], at)]
-    if not captions:
-        return None
-    for found, what in ((images, "images"), (captions, "captions")):
-        if len(found) > 1:
-            numbers = " and ".join(str(at + 1) for at in found)
-            raise TracecapError(f"{path}: columns {numbers} could each be the {what}. {_MEND}")
-    return Columns(delimiter, first, width, images[0], captions[0])
+def _matches(wanted: str, header: list[str]) -> list[int]:
+    if wanted.isdecimal():
+        return [at for at in range(len(header)) if str(at + 1) == wanted]
+    exact = [at for at, name in enumerate(header) if name.casefold() == wanted.casefold()]
+    return exact or [at for at, name in enumerate(header) if _plain(name) == _plain(wanted) != ""]
 
 
-def _is_filled(row: list[str]) -> bool:
-    """Not a title, nor a line that this delimiter leaves whole. A file may lack its caption."""
-    return sum(map(bool, row)) > 1 or (len(row) > 1 and any(map(FILE_NAME.fullmatch, row)))
-
-
-def _holds(pattern: re.Pattern[str], row: list[str], at: int) -> bool:
-    return at < len(row) and _is_filled(row) and pattern.fullmatch(row[at]) is not None
-
-
-def _mostly(pattern: re.Pattern[str], rows: Rows, width: int) -> list[int]:
+def mostly(pattern: re.Pattern[str], rows: Rows, width: int) -> list[int]:
     """The columns in which at least half of the cells match."""
-    half = max(1, sum(map(any, rows)) / 2)
-    return [at for at in range(width) if sum(_holds(pattern, row, at) for row in rows) >= half]
-
-
-def _has_phrases(rows: Rows, at: int) -> bool:
-    """By the cells that are not empty, as few photographs may have been described so far."""
-    cells = [row[at] for row in rows if at < len(row) and row[at]]
-    return 2 * sum(bool(_PHRASE.search(cell)) for cell in cells) >= max(1, len(cells))
+    counts = Counter(at for row in rows for at, cell in enumerate(row) if pattern.fullmatch(cell))
+    return [at for at in range(width) if 2 * counts[at] >= max(1, len(rows))]

@@ -1,153 +1,150 @@
-"""Any annotation file as JSON Lines of narrative records, the one format that stages read."""
+"""Any annotation file as narrative records. Its format is told by its contents."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, TextIO
 
 import msgspec
 
-from tracecap.errors import BadRecord, TracecapError
+from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.files import text
-from tracecap.files.patterns import expand
-from tracecap.pipeline.readers.annotations import captions, records
-from tracecap.pipeline.readers.annotations.captions import Record
-from tracecap.pipeline.readers.annotations.json_stream import open_json
-from tracecap.pipeline.readers.annotations.narratives import MAX_LINE_BYTES, refused_line
+from tracecap.pipeline.readers.annotations import records, workbooks
+from tracecap.pipeline.readers.annotations.entries import (
+    AnnotationFile,
+    Entry,
+    Place,
+    numbered,
+    without_namesakes,
+)
+from tracecap.pipeline.readers.annotations.json_layouts import Document
+from tracecap.pipeline.readers.annotations.json_records import Keys, is_narrative, is_record
+from tracecap.pipeline.readers.annotations.json_values import DAMAGED
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
-from tracecap.pipeline.readers.annotations.tables import table_records
+from tracecap.pipeline.readers.annotations.sidecars import open_sidecars, sidecars_under
+from tracecap.pipeline.readers.annotations.tables import open_csv
 
-__all__ = ["AnnotationFile", "Entry", "expand", "is_plain", "open_annotations", "transcribe"]
+__all__ = ["AnnotationFile", "Entry", "is_plain", "open_annotations"]
 
 _LINES_TO_TRY = 20
 _BLANK = " \t\r\n\ufeff"
-
-
-class Entry(NamedTuple):
-    record: dict[str, Any] | bytes
-    """A narrative record, or its line of JSON unparsed."""
-    other_ids: tuple[str, ...] = ()
-    split: str | None = None
-
-
-class AnnotationFile(NamedTuple):
-    unit: str
-    notes: list[str]
-    places: Iterator[list[Entry | BadRecord]]
+_JSON = re.compile(r'\[\s*+([\[{"]|\]\s*+$|null|$)|\{\s*+(["}]|$)')
 
 
 def open_annotations(path: Path, split: str | None, options: ReadingOptions) -> AnnotationFile:
-    with text.open_text(path) as file:
-        is_lines = _is_json_lines(text.bounded_lines(file, MAX_LINE_BYTES))
-    unit, found = ("line", _copied_lines(path)) if is_lines else _records(path, split)
-    return AnnotationFile(unit, [], _places(path, found))
+    """`path` is a file, or a folder of sidecars. `split` None takes every split that it has."""
+    file = _open(path, split, options)
+    places = numbered(without_namesakes(file, lambda: _open(path, None, options)))
+    return file._replace(places=_checked(path, places))
 
 
-def _places(path: Path, found: Iterator[Record | bytes]) -> Iterator[list[Entry | BadRecord]]:
+def is_plain(path: Path, options: ReadingOptions) -> bool:
+    """Whether the file already is uncompressed UTF-8 JSON Lines of narrative records."""
+    if path.is_dir() or options.encoding or not text.is_plain_utf8(path):
+        return False
+    with path.open(encoding="utf-8", errors="surrogateescape") as file:
+        if not (first := _first_lines(file, options)):
+            return False
+    return _needs_no_parsing(first, options) or all(
+        isinstance(held.record, bytes)
+        if isinstance(held, Entry)
+        else held.reason == "line too long"
+        for place in open_annotations(path, None, options).places
+        for held in place
+    )
+
+
+def _open(path: Path, split: str | None, options: ReadingOptions) -> AnnotationFile:
+    if path.is_dir():
+        texts, rest = sidecars_under(path)
+        file = open_sidecars(path, texts, rest, options)
+    elif text.head_of(path, 4) in workbooks.MAGIC:
+        return workbooks.open_workbook(path, split, options)
+    else:
+        texts, file = [path], _open_text(path, split, options)
+    pages = {each: text.guessed_encoding(each) for each in texts if not options.encoding}
+    if guesses := [f"{each} as {page}" for each, page in pages.items() if page]:
+        advice = "If letters come out wrong, name the right one with --encoding."
+        file.notes.append(f"The encoding is a guess: reading {name_items(guesses, 3)}. {advice}")
+    return file
+
+
+def _open_text(path: Path, split: str | None, options: ReadingOptions) -> AnnotationFile:
+    with text.open_text(path, options.encoding) as file:
+        if not (head := file.read(1 << 20).lstrip(_BLANK)):
+            raise TracecapError(f"{path} is empty, or is blank for its first million characters.")
+        file.seek(0)
+        first = _first_lines(file, options)
+    if not first:
+        return Document(path, options).open(split) if _JSON.match(head) else open_csv(path, options)
+    if _needs_no_parsing(first, options):
+        return AnnotationFile("line", [], (_line(each, None) for each in _lines(path, options)))
+    keys = Keys(path, filter(None, map(_load, _lines(path, options))), options)
+    places = (_line(each, keys) for each in _lines(path, options))
+    return AnnotationFile("line", [keys.columns.note()], places)
+
+
+def _first_lines(file: TextIO, options: ReadingOptions) -> list[dict[str, Any]]:
+    """The records among them, if it is JSON Lines. The very first may be the damaged one."""
+    lines = (
+        line.strip(_BLANK) for line in text.bounded_lines(file, records.MAX_LINE_BYTES) if line
+    )
+    first = list(islice(filter(None, lines), _LINES_TO_TRY))
+    for line in first[:1]:
+        if line.startswith("[") or (line.endswith(("{", "[", ",")) and '"image_id"' not in line):
+            return []
+    return [record for record in map(_load, first) if record and is_record(record, options)]
+
+
+def _needs_no_parsing(first: list[dict[str, Any]], options: ReadingOptions) -> bool:
+    """Traces come by the gigabyte, and are left to the workers."""
+    bare = all(re.fullmatch(r"[^/\\]+", str(record.get("image_id", ""))) for record in first)
+    chosen = options.image_column or options.caption_column
+    return bare and not chosen and any(map(is_narrative, first))
+
+
+def _lines(path: Path, options: ReadingOptions) -> Iterator[str | None]:
+    with text.open_text(path, options.encoding) as file:
+        for line in text.bounded_lines(file, records.MAX_LINE_BYTES):
+            yield line and line.strip(_BLANK)
+
+
+def _line(line: str | None, keys: Keys | None) -> Place:
+    """A line that needs no change keeps its bytes, by which its shard is named."""
+    if not line:
+        return [records.too_long()] if line is None else []
+    if not (keys and (record := _load(line))):
+        return [Entry(text.utf8(line))]
+    match place := keys.read(record):
+        case [Entry() as entry] if entry.record == record and not entry.numbered:
+            return [entry._replace(record=text.utf8(line))]
+    return place
+
+
+def _load(line: str | None) -> dict[str, Any] | None:
+    with suppress(BadRecord):
+        if line and line.startswith("{"):
+            return records.load(line.encode(errors="backslashreplace"))
+    return None
+
+
+def _checked(path: Path, places: Iterator[Place]) -> Iterator[Place]:
     is_empty = True
-    for record in found:
-        is_empty = is_empty and not record
-        yield [_entry(record)] if record or record == {} else []
+    for place in places:
+        is_empty = is_empty and not place
+        yield [*map(_encodable, place)]
     if is_empty:
         raise TracecapError(f"{path} holds no captions.")
 
 
-def is_plain(path: Path, options: ReadingOptions | None = None) -> bool:
-    """Whether the file already is uncompressed UTF-8 JSON Lines of narrative records."""
-    if path.is_dir() or not text.is_plain_utf8(path):
-        return False
-    with path.open(encoding="utf-8", errors="surrogateescape") as file:
-        return _is_json_lines(text.bounded_lines(file, MAX_LINE_BYTES))
-
-
-def transcribe(path: Path, split: str, out: BinaryIO) -> str:
-    """Write the file to `out`, so that line N is its Nth row, record or the like. Return which."""
-    file = open_annotations(path, split, ReadingOptions())
-    for place in file.places:
-        out.write(b"".join(map(_as_line, place)) + b"\n")
-    return file.unit
-
-
-def _is_json_lines(lines: Iterator[str | None]) -> bool:
-    """Any of the first few lines may show it, since the very first may be the damaged one."""
-    filled = (line.strip(_BLANK) for line in lines if line and line.strip(_BLANK))
-    for number, line in enumerate(islice(filled, _LINES_TO_TRY)):
-        opens_document = line.endswith(("{", "[", ",")) and '"image_id"' not in line
-        if number == 0 and (line.startswith("[") or opens_document):
-            return False
-        if line.startswith("{") and line.endswith("}") and _is_narrative(line):
-            return True
-    return False
-
-
-def _is_narrative(line: str) -> bool:
-    try:
-        record = records.load(line.encode(errors="replace"))
-    except BadRecord:
-        return False
-    return isinstance(record.get("image_id"), str | int | float)
-
-
-def _copied_lines(path: Path) -> Iterator[bytes | BadRecord]:
-    with text.open_text(path) as file:
-        for line in text.bounded_lines(file, MAX_LINE_BYTES):
-            yield (records.too_long() if line is None else text.utf8(line.strip(_BLANK)))
-
-
-def _records(path: Path, split: str | None) -> tuple[str, Iterator[Record]]:
-    with open_json(path) as stream:
-        opening = stream.peek()
-    if not opening:
-        raise TracecapError(f"{path} is empty.")
-    if opening not in "[{":
-        return "row", captions.numbered(table_records(path))
-    if opening == "[" or not _is_collection(path):
-        return "record", _json_records(path)
-    match next(captions.array_under(path, "images"), None):
-        case {"sentences": _}:
-            return "sentence", captions.numbered(captions.karpathy_records(path, split))
-    return "annotation", captions.numbered(captions.coco_records(path))
-
-
-def _is_collection(path: Path) -> bool:
-    """Whether the file's first object is COCO's or Karpathy's whole set, or else one narrative."""
-    with open_json(path) as stream:
-        for key in stream.keys():  # noqa: SIM118
-            if key in ("images", "annotations") and stream.peek() == "[":
-                return True
-            if key == "image_id" and stream.peek() not in "[{":
-                return False
-            stream.skip()
-    raise TracecapError(
-        f"{path} is JSON, but neither narrative records with an `image_id`, nor COCO captions, nor "
-        "a Karpathy split. From pandas, save with to_json(orient='records', lines=True)."
-    )
-
-
-def _json_records(path: Path) -> Iterator[Record]:
-    with open_json(path) as stream:
-        while opening := stream.peek():
-            for value in stream.items() if opening == "[" else [stream.value()]:
-                is_record = isinstance(value, dict)
-                yield value if is_record else BadRecord("wrong field", "it is not a JSON object.")
-
-
-def _entry(record: Any) -> Entry | BadRecord:
-    if isinstance(record, BadRecord):
-        return record
-    try:
-        if isinstance(record, dict):
-            msgspec.json.encode(record)
-    except UnicodeEncodeError:
-        return BadRecord("not UTF-8", "it has a damaged character. Type it again.")
-    except RecursionError:
-        return records.too_deep()
-    return Entry(record)
-
-
-def _as_line(entry: Entry | BadRecord) -> bytes:
-    if isinstance(entry, BadRecord):
-        return refused_line(entry)
-    return entry.record if isinstance(entry.record, bytes) else msgspec.json.encode(entry.record)
+def _encodable(entry: Entry | BadRecord) -> Entry | BadRecord:
+    if isinstance(entry, BadRecord) or isinstance(entry.record, bytes):
+        return entry
+    with suppress(UnicodeEncodeError):
+        if DAMAGED.encode() not in msgspec.json.encode(entry.record):
+            return entry
+    return BadRecord("not UTF-8", "it has a damaged character. Type it again.")

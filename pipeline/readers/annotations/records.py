@@ -18,6 +18,7 @@ _T = TypeVar("_T")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+_NO_BRACKET = bytes(set(range(256)) - set(b"[]{}"))
 
 
 def too_long() -> BadRecord:
@@ -33,14 +34,15 @@ def too_deep() -> BadRecord:
     )
 
 
-def cause_of(error: json.JSONDecodeError) -> str:
-    return error.msg.removesuffix(" at").removesuffix(" starting")
+def depths(marks: bytes) -> np.ndarray:
+    """From 0, how many brackets are open after each one, in JSON without its strings."""
+    return np.cumsum(_STEP[np.frombuffer(b" " + marks.translate(None, _NO_BRACKET), np.uint8)])
 
 
 def load(data: bytes) -> Any:
     """Parse JSON as Python and pandas write it: a byte-order mark is skipped, and NaN is null."""
-    steps = _STEP[np.frombuffer(_STRING.sub(b"", data), np.uint8)]
-    if steps[steps != 0].cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
+    may_be_deep = data.count(b"[") + data.count(b"{") > MAX_NESTING
+    if may_be_deep and depths(_STRING.sub(b"", data)).max() > MAX_NESTING:
         raise too_deep()
     try:
         return json.loads(data.decode("utf-8-sig"), parse_constant=lambda _: None, strict=False)
@@ -51,9 +53,8 @@ def load(data: bytes) -> Any:
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if b"\n" in data.strip() else ""
         place = f"{line}column {error.colno}" if error.pos < len(error.doc) else "the end"
-        raise BadRecord(
-            "not JSON", f"{cause_of(error)} at {place}. Is the record cut off?"
-        ) from None
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise BadRecord("not JSON", f"{cause} at {place}. Is the record cut off?") from None
     except ValueError:
         raise BadRecord("not JSON", "a number has thousands of digits.") from None
 

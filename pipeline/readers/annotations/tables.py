@@ -1,105 +1,150 @@
-"""Plain captions in CSV or TSV, as narrative records without traces."""
+"""Plain captions in rows, from CSV, TSV or a workbook's sheet."""
 
 from __future__ import annotations
 
 import csv
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
-from tracecap.errors import BadRecord
+from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.text import bounded_lines, open_text
-from tracecap.pipeline.execution.report import NOT_DESCRIBED
-from tracecap.pipeline.readers.annotations.captions import Record
-from tracecap.pipeline.readers.annotations.columns import FILE_NAME, Columns, find_columns
-from tracecap.store.image_ids import image_id
+from tracecap.pipeline.readers.annotations.columns import (
+    FILE_NAME,
+    ID,
+    SAMPLE_ROWS,
+    Columns,
+    Rows,
+    mostly,
+    names_caption,
+    names_image,
+)
+from tracecap.pipeline.readers.annotations.entries import AnnotationFile, Place
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
 MAX_ROW_CHARACTERS = 1 << 17  # the csv module's own limit on a cell
+MAX_ROW_LINES = 1000
 
-_DELIMITERS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_SAMPLE_ROWS = 200
+_OPENING = re.compile(r'^(?:"[^"]*+"|[^\t;,|\n])*+([\t;,|])', re.MULTILINE)
+_WORDS = re.compile(r'(?:"[^"\n]*+"|, |[^\t;,|\n])++')
 
 
-def table_records(path: Path) -> Iterator[Record]:
-    """One for each row, which is None for titles, headers and empty rows."""
-    columns = _columns(path)
-    namesakes = _namesakes(_records(path, columns))
-    for record in _records(path, columns):
-        if isinstance(record, dict) and (both := namesakes.get(image_id(record["image_id"]))):
-            advice = "Photographs are matched by name alone, so rename one."
-            yield BadRecord("one name in two folders", f"the table has {both}. {advice}")
-        else:
-            yield record
+class Row(NamedTuple):
+    cells: list[str]
+    line: str = ""
+    """As it was typed, if it was."""
 
 
-def _namesakes(records: Iterable[Record]) -> dict[str, str]:
-    """The ids that rows place in different folders, each with two of its paths."""
-    first: dict[str, str] = {}
-    found = {}
-    for path in (record["image_id"] for record in records if isinstance(record, dict)):
-        if folders := _folders(path):
-            other = first.setdefault(image := image_id(path), path)
-            if any(a != b for a, b in zip(folders, _folders(other), strict=False)):
-                found[image] = f"{other} and {path}"
-    return found
+def open_csv(path: Path, options: ReadingOptions) -> AnnotationFile:
+    lines = _lines(path, options)
+    first = list(islice(lines, SAMPLE_ROWS))
+    delimiter = _delimiter("".join(filter(None, first)))
+    return open_table(str(path), _rows(chain(first, lines), delimiter), options, delimiter)
 
 
-def _folders(path: str) -> list[str]:
-    """Innermost first, so that a longer path to the same folder agrees with a shorter one."""
-    return [part for part in re.split(r"[/\\]", path.casefold())[-2::-1] if part.strip(".")]
-
-
-def _records(path: Path, columns: Columns) -> Iterator[Record]:
-    above = []
-    with open_text(path) as file:
-        for number, row in enumerate(
-            _rows(bounded_lines(file, MAX_ROW_CHARACTERS), columns.delimiter)
-        ):
-            if number < columns.first_row:
-                above.append(row)
-            if isinstance(row, BadRecord):
-                yield row
-            else:  # joined files repeat their header
-                yield _record(row, columns) if any(row) and row not in above else None
-
-
-def _columns(path: Path) -> Columns:
-    with open_text(path) as file:
-        lines = list(islice(bounded_lines(file, MAX_ROW_CHARACTERS), _SAMPLE_ROWS))
-    declared = _DECLARED.fullmatch(lines[0] or "")
-    readings = {
-        delimiter: [row if isinstance(row, list) else [] for row in _rows(lines, delimiter)]
-        for delimiter in (declared[1] if declared else _DELIMITERS)
-    }
-    return find_columns(path, readings)
-
-
-def _record(row: list[str], columns: Columns) -> Record:
-    if any(row[columns.width :]):
-        return BadRecord(
-            "too many cells",
-            f"the row has {len(row)} and the table {columns.width}. "
-            f"Put quotes around a caption that holds {columns.delimiter!r}.",
+def open_table(
+    where: str, rows: Iterator[Row | BadRecord], options: ReadingOptions, delimiter: str = ""
+) -> AnnotationFile:
+    first = list(islice(rows, SAMPLE_ROWS))
+    sample = [row.cells if isinstance(row, Row) else [] for row in first]
+    start, header = _header(where, sample, options)
+    data = [_padded(row, len(header)) for row in sample[start:] if any(row) and row != header]
+    columns = Columns(where, header, data, options)
+    if {"traces", "timedcaption"} & set(columns.names):
+        raise TracecapError(
+            f"{where}, row {start}: traces and timings cannot be read from a table. Save it "
+            "as JSON Lines (pandas: to_json(orient='records', lines=True))."
         )
-    cells = row + [""] * (columns.width - len(row))
-    if cells[columns.image] and not cells[columns.caption]:
-        return BadRecord(NOT_DESCRIBED, "the caption's cell is empty.")
-    name = FILE_NAME.fullmatch(cells[columns.image])
-    record = {
-        "image_id": name[1] if name else cells[columns.image],
-        "caption": cells[columns.caption],
-    }
-    if columns.annotator is not None:
-        record["annotator_id"] = cells[columns.annotator]
-    return record
+    places = _places(chain(first, rows), sample[:start], columns, delimiter)
+    return AnnotationFile("row", [columns.note()], places)
 
 
-def _rows(lines: Iterable[str | None], delimiter: str) -> Iterator[list[str] | BadRecord]:
+def _header(where: str, rows: Rows, options: ReadingOptions) -> tuple[int, list[str]]:
+    """The number of rows before the data, and the headers, which are empty if there are none."""
+    filled = [row for row in rows if _is_filled(row)]
+    heads = [row for row in filled if not any(map(FILE_NAME.fullmatch, row))]
+    has_image = [row for row in heads if any(names_image(cell, options) for cell in row)]
+    has_caption = [row for row in heads if any(names_caption(cell, options) for cell in row)]
+    if header := next((row for row in has_image if row in has_caption), None):
+        return rows.index(header) + 1, header
+    if not filled or 2 * len(filled) < sum(map(any, rows[1:])):
+        raise TracecapError(
+            f"{where} is neither JSON nor a table of file names and captions. If it is a table, "
+            "add a header row with `file_name` and `caption`. If it is a sidecar, give its folder."
+        )
+    width = Counter(map(len, reversed(filled))).most_common(1)[0][0]
+    for pattern in (FILE_NAME, ID):
+        for at in mostly(pattern, filled, width):
+            start = rows.index(next(r for r in filled if pattern.fullmatch(_padded(r, width)[at])))
+            above = next(filter(any, reversed(rows[:start])), [])
+            return start, above if len(above) >= width else [""] * width
+    if filled[0] in has_image + has_caption:
+        return rows.index(filled[0]) + 1, filled[0]
+    return 0, [""] * width
+
+
+def _is_filled(row: list[str]) -> bool:
+    """Not a title. A file may lack its caption."""
+    return sum(map(bool, row)) > 1 or (len(row) > 1 and any(map(FILE_NAME.fullmatch, row)))
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _places(
+    rows: Iterable[Row | BadRecord], above: Rows, columns: Columns, delimiter: str
+) -> Iterator[Place]:
+    width, mend = len(columns.names), f"Put quotes around a caption that holds {delimiter!r}."
+    for row in rows:
+        if isinstance(row, BadRecord):
+            yield [row]
+        elif not any(row.cells) or row.cells in above:  # joined files repeat their header
+            yield []
+        elif delimiter and any(row.cells[width:]):
+            counts = f"the row has {len(row.cells)} and the table {width}."
+            yield [BadRecord("too many cells", f"{counts} {mend}")]
+        elif delimiter in (",", ";") and _runs_on(row, columns, delimiter):
+            yield [BadRecord("unquoted comma", f"the caption runs into the next cell. {mend}")]
+        else:
+            yield columns.read(_padded(row.cells, width))
+
+
+def _runs_on(row: Row, columns: Columns, delimiter: str) -> bool:
+    """Whether a caption that was typed without quotes goes on after a delimiter."""
+    for at in columns.captions:
+        caption, after = _padded(row.cells[at:], 2)
+        if at + 1 == columns.image or not after[:1].isalpha() or caption[-1:] in ".!?":
+            continue
+        typed = f"{caption}{delimiter} {after}" in row.line
+        ends_it = after[0].islower() and re.search(r" \w+\.$", after) and '"' not in row.line
+        if ends_it or (typed and f"{delimiter} {caption}" not in row.line):
+            return True
+    return False
+
+
+def _lines(path: Path, options: ReadingOptions) -> Iterator[str | None]:
+    with open_text(path, options.encoding) as file:
+        yield from bounded_lines(file, MAX_ROW_CHARACTERS)
+
+
+def _delimiter(sample: str) -> str:
+    """clevercsv sees no words: it takes their commas for delimiters, and stalls on a long one."""
+    import clevercsv  # a quarter of a second, which only tables should cost
+
+    if declared := _DECLARED.match(sample):
+        return declared[1]
+    marks = _WORDS.sub("a", sample)[:MAX_ROW_CHARACTERS]
+    dialect = clevercsv.Detector().detect(marks, set(_OPENING.findall(sample)))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _rows(source: Iterator[str | None], delimiter: str) -> Iterator[Row | BadRecord]:
     """Like csv.reader, except that a stray quote spoils its own row and none after it."""
-    source = iter(lines)
     ahead: deque[str | None] = deque()
 
     def remaining(taken: list[str | None]) -> Iterator[str]:
@@ -111,42 +156,37 @@ def _rows(lines: Iterable[str | None], delimiter: str) -> Iterator[list[str] | B
 
     while True:
         taken: list[str | None] = []
-        try:
-            cells = next(
-                csv.reader(
-                    remaining(taken), delimiter=delimiter, skipinitialspace=True, strict=True
-                ),
-                None,
-            )
-        except csv.Error:
-            cells = None
+        cells = _cells(islice(remaining(taken), MAX_ROW_LINES), delimiter)
         if not taken:
             return
         if cells is None:
             ahead.extendleft(reversed(taken[1:]))
-            yield _unquoted(taken[0], delimiter)
-        else:
-            yield _trimmed(cells)
+        yield _unquoted(taken[0], delimiter) if cells is None else _row(cells, taken[0] or "")
+
+
+def _cells(lines: Iterator[str], delimiter: str) -> list[str] | None:
+    try:
+        return next(
+            csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), None
+        )
+    except csv.Error:
+        return None
 
 
 def _begins_row(line: str, delimiter: str) -> bool:
     first, found, _ = line.partition(delimiter)
-    return bool(found and FILE_NAME.fullmatch(first))
+    return bool(found and (FILE_NAME.fullmatch(first) or (found == "\t" and '"' not in first)))
 
 
-def _unquoted(line: str | None, delimiter: str) -> list[str] | BadRecord:
+def _unquoted(line: str | None, delimiter: str) -> Row | BadRecord:
     """A line that is not valid CSV, such as one whose caption merely begins with a quotation."""
     if line is None:
         return BadRecord("line too long", f"a row may have {MAX_ROW_CHARACTERS:,} characters.")
-    if line.count('"') % 2:
+    if line.count('"') % 2 and delimiter != "\t":  # most writers of TSV quote nothing
         return BadRecord("unclosed quote", "close it, and double any quote within the caption.")
     padded = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line)
-    try:
-        cells = next(csv.reader([padded], delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error:
-        cells = line.split(delimiter)
-    return _trimmed(cells)
+    return _row(_cells(iter([padded]), delimiter) or line.split(delimiter), line)
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    return [cell.strip("\0\ufeff").strip() for cell in cells]
+def _row(cells: list[str], line: str) -> Row:
+    return Row([cell.strip("\0\ufeff").strip() for cell in cells], line)

@@ -1,13 +1,15 @@
 import gzip
-import io
 import json
 
+import msgspec
 import pytest
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers.annotations import json_stream
-from tracecap.pipeline.readers.annotations.formats import expand, is_plain, transcribe
+from tracecap.files.patterns import expand
+from tracecap.pipeline.readers.annotations import json_values
+from tracecap.pipeline.readers.annotations.formats import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.narratives import MAX_LINE_BYTES, parse_narrative
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
 RECORDS = [
     {"image_id": "1", "annotator_id": 5, "caption": "A café.", "traces": float("nan")},
@@ -20,17 +22,20 @@ LINES = f"{FIRST}\n\n{SECOND}\n"
 
 def contents(path, split="train"):
     """The unit, and by its number each narrative or the reason for refusing it."""
-    out = io.BytesIO()
-    unit = transcribe(path, split, out)
-    found = {}
-    for number, line in enumerate(out.getvalue().split(b"\n"), 1):
-        try:
-            if line:
-                narrative = parse_narrative(line)
-                found[number] = narrative.image_id, narrative.annotator_id, narrative.caption
-        except BadRecord as problem:
-            found[number] = problem.reason
-    return unit, found
+    file, found = open_annotations(path, split, ReadingOptions()), {}
+    for number, place in enumerate(file.places, 1):
+        for entry in place:
+            try:
+                if isinstance(entry, BadRecord):
+                    raise entry
+                is_line = isinstance(entry.record, bytes)
+                read = parse_narrative(
+                    entry.record if is_line else msgspec.json.encode(entry.record)
+                )
+                found[number] = read.image_id, read.annotator_id, read.caption
+            except BadRecord as problem:
+                found[number] = problem.reason
+    return file.unit, found
 
 
 @pytest.fixture
@@ -54,7 +59,7 @@ def saved(tmp_path):
     ids=["clean", "one line", "windows", "first line cut", "first line too long"],
 )
 def test_plain_files(saved, text):
-    assert is_plain(saved(text))
+    assert is_plain(saved(text), ReadingOptions())
 
 
 @pytest.mark.parametrize(
@@ -70,7 +75,7 @@ def test_plain_files(saved, text):
     ids=["gzip", "gzip of utf-16", "utf-16", "no mark", "cp1252", "cr"],
 )
 def test_json_lines_keep_their_numbers(saved, data):
-    assert not is_plain(saved(data))
+    assert not is_plain(saved(data), ReadingOptions())
     assert contents(saved(data)) == ("line", {1: NARRATIVES[0], 3: NARRATIVES[1]})
 
 
@@ -86,8 +91,8 @@ def test_json_lines_keep_their_numbers(saved, data):
     ids=["array", "indented", "one to a line", "indented records"],
 )
 def test_arrays_and_pretty_records(saved, monkeypatch, text, block):
-    monkeypatch.setattr(json_stream, "_BLOCK", block)
-    assert not is_plain(saved(text))
+    monkeypatch.setattr(json_values, "_BLOCK", block)
+    assert not is_plain(saved(text), ReadingOptions())
     assert contents(saved(text)) == ("record", dict(enumerate(NARRATIVES, 1)))
 
 
@@ -99,7 +104,7 @@ def test_coco_ids_come_from_file_names(saved):
         ],
         "images": [{"id": 1, "file_name": "x/cat.png"}, {"id": 2, "file_name": "000000000042.jpg"}],
     }
-    assert not is_plain(saved(json.dumps(coco)))
+    assert not is_plain(saved(json.dumps(coco)), ReadingOptions())
     assert contents(saved(json.dumps(coco))) == (
         "annotation",
         {
@@ -155,7 +160,7 @@ def test_a_karpathy_file_gives_the_named_split(saved):
 )
 def test_tables(saved, text, rows, encoding):
     expected = {rows[0]: ("1", 0, "A café."), rows[1]: ("1", 1, "A dog, asleep.")}
-    assert not is_plain(saved(text.encode(encoding)))
+    assert not is_plain(saved(text.encode(encoding)), ReadingOptions())
     assert contents(saved(text.encode(encoding))) == ("row", expected)
 
 
@@ -222,15 +227,15 @@ UNUSABLE = [
     ("holds no captions", "[]"),
     ("holds no captions", "file,caption\n"),
     ("cut-off gzip", gzip.compress(LINES.encode())[:-12]),
-    ("line 2, column 19: not JSON", f"[{FIRST},\n{SECOND[:19]}"),
+    ("line 2: not JSON", f"[{FIRST},\n{SECOND[:19]}"),
     ("nested too deeply", "[" * 200_000),
     ("over the limit of 8 MiB", '["' + "a" * 2 * MAX_LINE_BYTES + '"]'),
     ("xlsx.*Save it as CSV", b"PK\x03\x04rest"),
     ("object annotations", '{"images": [], "annotations": [{"image_id": 1, "category_id": 1}]}'),
     ("orient='records'", '{"image_id": {"0": 1}, "caption": {"0": "a"}}'),
-    ("columns 2 and 3 could each be the captions", "a.jpg,A dog,Ein Hund\n"),
-    ("2 and 3 could each be", "a.jpg,Our trip,\nb.jpg,Our trip,\nc.jpg,Our trip,A dog\n"),
-    ("two columns have one name", "file,caption,caption\na.jpg,a,b\n"),
+    ("columns 2, 3 could each be the captions", "a.jpg,A dog,Ein Hund\n"),
+    ("2, 3 could each be", "a.jpg,Our trip,\nb.jpg,Our trip,\nc.jpg,Our trip,A dog\n"),
+    ("'caption', 'caption' differ for a.jpg", "file,caption,caption\na.jpg,a,b\n"),
     ("traces and timings", "image_id,caption,traces\n1,a,[]\n"),
     ("neither JSON nor a table", "<html>\n<body>Not found</body>\n"),
 ]
@@ -238,7 +243,7 @@ UNUSABLE = [
 
 @pytest.mark.parametrize(("message", "data"), UNUSABLE, ids=[message for message, _ in UNUSABLE])
 def test_unusable_files_are_explained(saved, message, data):
-    assert not is_plain(saved(data))
+    assert not is_plain(saved(data), ReadingOptions())
     with pytest.raises(TracecapError, match=f"given.*{message}"):
         contents(saved(data))
 

@@ -1,0 +1,143 @@
+"""What a file of any format holds at each of its places, and the checks across places."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from tracecap.errors import BadRecord
+from tracecap.pipeline.execution.report import NOT_DESCRIBED
+from tracecap.store.image_ids import canonical_id, image_id
+
+_LITERAL = re.compile(r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'""")
+_LIST = re.compile(rf"\[\s*+(?:(?:{_LITERAL.pattern})[\s,]*+)*+\]")  # numpy writes no commas
+PLACEHOLDER = re.compile(
+    r"[-–—?._ ]++|[\[(<#]?(n/?a|nan|none|null|tbd|todo|untitled|no (caption|description))[])>.]?"
+    r"|(olympus|minolta|konica minolta|samsung|sanyo) digital camera|sony dsc"
+    r"|quality issues are too severe to recognize visual content\.?",  # VizWiz
+    re.IGNORECASE,
+)
+
+
+class Entry(NamedTuple):
+    record: dict[str, Any] | bytes
+    """A narrative record, or its line of JSON unparsed."""
+    other_ids: dict[str, str] = {}  # noqa: RUF012
+    """The image's other names in the file: COCO's `id`, Karpathy's `imgid` and `cocoid`."""
+    split: str | None = None
+    path: str = ""
+    """The image, with as much of its folder or address as the file gives."""
+    numbered: bool = False
+    """The file names no annotator, so the caption's rank among its image's stands in."""
+
+
+class Skipped(BadRecord):
+    """A record that is not to be learnt from, though it may still be of use in scoring."""
+
+    def __init__(self, reason: str, detail: str, entry: Entry | None = None) -> None:
+        super().__init__(reason, detail)
+        self.entry = entry
+
+
+Place = list[Entry | BadRecord]
+
+
+class AnnotationFile(NamedTuple):
+    unit: str
+    """What a place is called: a line, a row, a record..."""
+    notes: list[str]
+    """What the user should know of how the file is read."""
+    places: Iterator[Place]
+
+
+def texts_of(value: Any) -> list[str]:
+    """A list may be JSON's own, or be written out in a cell as JSON or Python spells it."""
+    match value:
+        case {"raw": inner} | {"caption": inner} | {"text": inner}:
+            return texts_of(inner)
+        case list():
+            return [text for item in value for text in texts_of(item)]
+        case str() if _LIST.fullmatch(value):
+            with suppress(ValueError, SyntaxError):
+                return texts_of([*map(_unquoted, _LITERAL.findall(value))])
+    return [value.strip()] if isinstance(value, str) and value.strip() else []
+
+
+def _unquoted(literal: str) -> str:
+    with suppress(ValueError):
+        return json.loads(literal)
+    return ast.literal_eval(literal)
+
+
+def captioned(image: object, texts: list[str], **fields: Any) -> Place:
+    """An entry with `fields` for each of an image's texts, or the reason why there is none."""
+
+    def entry(text: str) -> Entry:
+        return Entry({"image_id": image, "caption": text}, numbered=True, **fields)
+
+    return [
+        Skipped("placeholder", f"'{text}' stands for a missing caption.", entry(text))
+        if PLACEHOLDER.fullmatch(text)
+        else entry(text)
+        for text in texts
+    ] or [Skipped(NOT_DESCRIBED, "the caption's cell is empty.", entry(""))]
+
+
+def entry_of(held: Entry | BadRecord) -> Entry | None:
+    return held if isinstance(held, Entry) else getattr(held, "entry", None)
+
+
+def numbered(places: Iterable[Place]) -> Iterator[Place]:
+    seen: Counter[str] = Counter()
+
+    def number(entry: Entry | BadRecord) -> Entry | BadRecord:
+        if not (isinstance(entry, Entry) and entry.numbered and isinstance(entry.record, dict)):
+            return entry
+        try:
+            image = canonical_id(entry.record["image_id"])
+        except BadRecord as problem:
+            return problem
+        seen[image] += 1
+        return entry._replace(record=entry.record | {"annotator_id": seen[image] - 1})
+
+    return ([*map(number, place)] for place in places)
+
+
+def without_namesakes(file: AnnotationFile, again: Callable[[], AnnotationFile]) -> Iterator[Place]:
+    """Pictures that would be taken for one get no captions. Only folders cost a second reading."""
+    clashes, whole = None, {"row": "table", "sidecar": "folder"}.get(file.unit, "file")
+    for place in file.places:
+        entries = [entry for entry in place if isinstance(entry, Entry)]
+        if entries and clashes is None and _folders(entries[0].path):
+            clashes = _namesakes(e.path for p in again().places for e in p if isinstance(e, Entry))
+        if entries and clashes and (both := clashes.get(image_id(entries[0].path))):
+            why = f"the {whole} has {both}. Photographs are matched by name alone, so rename one."
+            yield [Skipped("one name in two folders", why, entry) for entry in entries]
+        else:
+            yield place
+
+
+def _namesakes(paths: Iterable[str]) -> dict[str, str]:
+    """The ids that `paths` place in different folders, each with two of its paths."""
+    fullest: dict[str, str] = {}
+    found = {}
+    for path in dict.fromkeys(paths):
+        other = fullest.setdefault(image := image_id(path), path)
+        folders, others = _folders(path), _folders(other)
+        if any(a != b for a, b in zip(folders, others, strict=False)):
+            found[image] = f"{other} and {path}"
+        elif len(folders) > len(others):
+            fullest[image] = path
+    return found
+
+
+def _folders(path: str) -> list[str]:
+    """Innermost first, so that a longer path to the same folder agrees with a shorter one."""
+    path, _, query = path.partition("://")[2].partition("?") if "://" in path else (path, "", "")
+    parts = [query, *re.split(r"[/\\]", path.casefold())[-2::-1]]
+    return [part for part in parts if part.strip(".")]

@@ -1,0 +1,100 @@
+"""JSON objects that each give an image and its captions, under whatever keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.execution.report import NOT_DESCRIBED
+from tracecap.pipeline.readers.annotations.columns import (
+    FILE_NAME,
+    SAMPLE_ROWS,
+    Columns,
+    names_image,
+)
+from tracecap.pipeline.readers.annotations.entries import Entry, Place, Skipped, texts_of
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
+from tracecap.store.image_ids import image_id
+
+ARRAYS = ("images", "annotations", "data", "items", "records", "results")
+"""The keys under which a whole set keeps its records."""
+_MOST_KEYS = 1000
+
+
+def is_record(fields: dict[str, Any], options: ReadingOptions) -> bool:
+    """Whether an object is about one image, and so is not a whole set."""
+    if "image_id" not in fields and any(isinstance(fields.get(key), list) for key in ARRAYS):
+        return False
+    scalars = {
+        key: str(value) for key, value in fields.items() if isinstance(value, str | int | float)
+    }
+    if any(map(FILE_NAME.fullmatch, scalars)):
+        return False
+    return any(names_image(k, options) or FILE_NAME.fullmatch(v) for k, v in scalars.items())
+
+
+def is_narrative(record: dict[str, Any]) -> bool:
+    return bool(record.get("timed_caption") or record.get("traces"))
+
+
+class Keys:
+    """Records as the rows of a table whose header is their keys."""
+
+    def __init__(self, path: Path, records: Iterable[Any], options: ReadingOptions) -> None:
+        self._keys, sample = _sample(records)
+        if not self._keys:
+            raise TracecapError(f"{path} holds no captions.")
+        if any(map(is_narrative, sample)):
+            self._keys += [] if "caption" in self._keys else ["caption"]
+            image = options.image_column or ("image_id" if "image_id" in self._keys else None)
+            options = replace(
+                options, image_column=image, caption_column=options.caption_column or ("caption",)
+            )
+        rows = [[_shown(record.get(key)) for key in self._keys] for record in sample]
+        self.columns = Columns(str(path), self._keys, rows, options)
+        self._image = self._keys[self.columns.image]
+        self._captions = [self._keys[at] for at in self.columns.captions]
+
+    def read(self, record: Any, numbered: bool = False) -> Place:
+        """A record that is in our own format already is kept whole."""
+        if not isinstance(record, dict):
+            return [BadRecord("wrong field", "it is not a JSON object.")]
+        image, caption = record.get(self._image), record.get(self._captions[0])
+        if is_narrative(record):
+            named = {"image_id": image, "caption": caption}
+            record = record | {key: new for key, new in named.items() if record.get(key) != new}
+            return [Entry(record, {}, path=str(image))]
+        place = self.columns.read([record.get(key) for key in self._keys])
+        if self._captions != ["caption"] or image_id(str(image)) != image_id(
+            str(record.get("image_id"))
+        ):
+            return place
+        match place:
+            case [Entry() as entry] if texts_of(caption) == [str(caption).strip()]:
+                return [entry._replace(record=record, numbered=numbered)]
+            case [Skipped(reason=reason, entry=Entry() as entry)] if (
+                reason == NOT_DESCRIBED and caption != []
+            ):
+                return [entry._replace(record=record, numbered=numbered)]
+        return place
+
+
+def _sample(records: Iterable[Any]) -> tuple[list[str], list[dict[str, Any]]]:
+    """The first records, and each that has a new key: ExifTool leaves out what a picture lacks."""
+    keys: dict[str, None] = {}
+    sample = []
+    for number, record in enumerate(records, 1):
+        if isinstance(record, dict) and (number <= SAMPLE_ROWS or record.keys() - keys):
+            keys |= dict.fromkeys(record)
+            sample.append(record)
+        enough = number >= SAMPLE_ROWS and ("caption" in keys or not keys)
+        if enough or len(keys) > _MOST_KEYS or any(map(is_narrative, sample[-1:])):
+            break
+    return [*keys][:_MOST_KEYS], sample
+
+
+def _shown(value: Any) -> str:
+    return str(value) if isinstance(value, int | float) else " ".join(texts_of(value)[:1])
