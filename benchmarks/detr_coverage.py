@@ -13,7 +13,7 @@ import torch
 from torchvision.ops import box_iou
 
 from tracecap.errors import BadRecord
-from tracecap.pipeline.extractors.detection import detect
+from tracecap.pipeline.extractors.batching import detect
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.store.features import Location, read_boxes

@@ -17,8 +17,8 @@ from detectron2.engine import DefaultPredictor
 from PIL import Image
 from torchvision.ops import box_iou
 
-from tracecap.pipeline.extractors import zoo
-from tracecap.pipeline.extractors.detection import detect, load_detector
+from tracecap.pipeline.extractors import detectron2_zoo as zoo
+from tracecap.pipeline.extractors.batching import detect, load_detector
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 

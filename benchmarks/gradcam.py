@@ -20,8 +20,8 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from safetensors.torch import load_file
 
 from tracecap.pipeline.classifier.checkpoint import read_head
+from tracecap.pipeline.classifier.resnet import ResNet, squared
 from tracecap.pipeline.extractors.extractor import resolve
-from tracecap.pipeline.extractors.grid import Grid
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.readers.images import find_images, load_image
 from tracecap.pipeline.stages.gradcam import class_maps
@@ -52,7 +52,9 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     extractor = resolve(DetectorSettings("grid", args.store))
-    grid, head = Grid(extractor, torch.device("cpu"), half=False), read_head(extractor.checkpoint)
+    grid, head = extractor.load(torch.device("cpu"), half=False), read_head(extractor.checkpoint)
+
+    resnet = ResNet.read(extractor.checkpoint)
 
     def package(tuned: bool) -> RawGradCAM:
         model = timm.create_model(extractor.architecture, num_classes=len(head.bias))
@@ -65,12 +67,12 @@ def main() -> None:
     stock, tuned = package(False), package(True)
 
     def one_by_one(cam: RawGradCAM, pixels: torch.Tensor, classes: np.ndarray) -> np.ndarray:
-        image = grid.resnet.normalised(pixels)
+        image = resnet.normalised(pixels)
         image = image if cam is tuned else image.contiguous()
         return np.concatenate([cam(image, [ClassifierOutputTarget(c)]) for c in classes])
 
     def as_a_batch(pixels: torch.Tensor, classes: np.ndarray) -> np.ndarray:
-        copies = grid.resnet.normalised(pixels).repeat(len(classes), 1, 1, 1).contiguous()
+        copies = resnet.normalised(pixels).repeat(len(classes), 1, 1, 1).contiguous()
         return stock(copies, [*map(ClassifierOutputTarget, classes)])
 
     @torch.inference_mode()
@@ -86,7 +88,7 @@ def main() -> None:
     seconds: dict[str, list[float]] = {name: [] for name in ways}
     gaps = []
     for path in find_images([args.photographs])[: args.images + 1]:
-        pixels = torch.tensor(grid.resize(load_image(path)))[None].permute(0, 3, 1, 2).float()
+        pixels = torch.tensor(squared(load_image(path)))[None].permute(0, 3, 1, 2).float()
         features = features_of(pixels)
         exact, stored = (class_maps(features.astype(t), head.weight) for t in ("f4", "f2"))
         classes = exact.sum(axis=1).argsort()[-CLASSES:]  # the strongest, so errors are largest

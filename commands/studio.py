@@ -18,7 +18,6 @@ from tracecap.errors import TracecapError
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
-    from tracecap.files.hub import Progress
     from tracecap.studio.loading import Model
 
 
@@ -65,16 +64,7 @@ def _model(
     def load() -> tracecap.Captioner:
         return tracecap.load(run, model=model, **keywords)
 
-    if run:
-        return Model(load())
-    files = model_files(model)
-
-    def fetch(progress: Progress) -> None:
-        from tracecap.api.backends import loading
-
-        loading.fetch(files, keywords["weights"], progress)
-
-    return Loading(files, fetch, load)
+    return Model(load()) if run else Loading(model_files(model), load)
 
 
 def _app(model: Model, store: Path | None, host: str) -> ASGIApp:

@@ -7,25 +7,18 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
-from transformers.utils.logging import disable_progress_bar
 
-from tracecap.errors import TracecapError
+from tracecap.files.quiet import loading
 
 _BATCH = 256
 
 
 def load_encoder(name: str) -> Callable[[Sequence[str]], np.ndarray]:
     """`name` is a folder or a hub id. A phrase's vector is the mean of its tokens' states."""
-    disable_progress_bar()
-    try:
+    mend = "Give --encoder the folder or hub id of a sentence encoder with safetensors weights."
+    with loading(f"the encoder '{name}'", mend):
         model = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except Exception as error:  # the HTTP client's errors share no base class with the hub's
-        cause = str(error).strip().partition("\n")[0]
-        raise TracecapError(
-            f"Cannot load the encoder '{name}' ({cause}). Give --encoder the folder or the Hugging "
-            "Face id of a sentence encoder with safetensors weights."
-        ) from error
 
     @torch.inference_mode()
     def encode(phrases: Sequence[str]) -> np.ndarray:

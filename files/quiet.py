@@ -1,4 +1,4 @@
-"""Keeping transformers' progress bars and advice out of a command's messages."""
+"""Keeping transformers' progress bars, advice and tracebacks out of a command's messages."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from transformers.utils import logging
+
+from tracecap.errors import TracecapError
+from tracecap.files.memory import explaining_memory
 
 
 @contextmanager
@@ -19,3 +22,17 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+@contextmanager
+def loading(name: str, mend: str = "If it is damaged, download it again.") -> Iterator[None]:
+    """Quiet, and with one message for whatever goes wrong."""
+    try:
+        with explaining_memory(name), quiet_transformers():
+            yield
+    except TracecapError:
+        raise
+    except Exception as error:  # each of transformers' readers has its own errors
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        advice = "Install what it needs." if isinstance(error, ImportError) else mend
+        raise TracecapError(f"Cannot load {name} ({cause}). {advice}") from error

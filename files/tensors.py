@@ -1,4 +1,4 @@
-"""Reading a detectron2 checkpoint without running any code that it may hold."""
+"""Reading a checkpoint without running any code that it may hold, and checking its tensors."""
 
 from __future__ import annotations
 
@@ -65,6 +65,15 @@ def _read(path: Path) -> dict[str, Any]:
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
+def misfits(model: torch.nn.Module, tensors: dict[str, Tensor]) -> dict[str, list[str]]:
+    wanted = model.state_dict()
+    return {
+        "missing": [k for k, v in wanted.items() if k not in tensors and v.is_floating_point()],
+        "misshapen": [k for k, v in wanted.items() if tensors.get(k, v).shape != v.shape],
+        "surplus": [k for k in tensors if k not in wanted],
+    }
+
+
 def refuse_misfits(path: Path, mend: str, **misfits: Collection[str]) -> None:
     """Raise if any kind of misfit, such as `missing=[...]`, names a tensor."""
     found = [
@@ -72,3 +81,10 @@ def refuse_misfits(path: Path, mend: str, **misfits: Collection[str]) -> None:
     ]
     if found:
         raise TracecapError(f"The tensors of {path} do not fit: {', '.join(found)}. {mend}")
+
+
+def finite(values: Tensor) -> Tensor:
+    """`values`, unless one is NaN or infinite. The caller knows which images to name."""
+    if not values.isfinite().all():
+        raise FloatingPointError
+    return values

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tracecap.errors import TracecapError
+from tracecap.files.hub import ModelFiles, on_progress
 from tracecap.studio.guards import Refused
 
 if TYPE_CHECKING:
     from tracecap import Captioner
-    from tracecap.files.hub import ModelFiles, Progress
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,10 @@ class Model:
 class Loading(Model):
     """A pretrained model that is fetched and loaded in the background, and again if that fails."""
 
-    def __init__(
-        self, files: ModelFiles, fetch: Callable[[Progress], object], load: Callable[[], Captioner]
-    ) -> None:
+    def __init__(self, files: ModelFiles, load: Callable[[], Captioner]) -> None:
         self.name, self.run, self._captioner = files.name, None, None
         self.state = {"stage": "waiting"}
-        self._files, self._fetch, self._load = files, fetch, load
+        self._files, self._load = files, load
         self._starting = threading.Lock()
 
     def start(self) -> None:
@@ -58,12 +56,12 @@ class Loading(Model):
                 threading.Thread(target=self._work, name="loading", daemon=True).start()
 
     def _progress(self, done: int, total: int) -> None:
-        self.state = {"stage": "downloading" if total else "loading", "done": done, "total": total}
+        stage = "downloading" if done < total else "loading"
+        self.state = {"stage": stage, "done": done, "total": total}
 
     def _work(self) -> None:
+        on_progress.set(self._progress)
         try:
-            self._fetch(self._progress)
-            self.state = {"stage": "loading"}
             self._captioner = self._load()
         except Exception as error:  # even after a bug, the page must not wait for ever
             foreseen = isinstance(error, TracecapError | OSError)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tracecap.pipeline.extractors.grid import is_grid
 from tracecap.pipeline.upkeep.inspection import Inspection, inspect
 from tracecap.store.tau import milliseconds
 from tracecap.studio.drawing import Reply, rounded
@@ -23,7 +24,7 @@ def replay(library: Library, tau: float | None, image: str, annotator: int | Non
         "annotator": row["annotator_id"],
         "annotators": annotators,
         "boxes": rounded(found.boxes),
-        "grid": features.extractor["detector"] == "grid",
+        "grid": is_grid(features.extractor["detector"]),
         "source": "gradcam" if found.is_gradcam else "trace",
         "words": _words(found),
         "x": rounded(row["x"]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,26 +11,29 @@ from tracecap.api.backends.backend import Backend, Source, Steering
 from tracecap.api.inputs import ImageLike, PathLike, photograph_of
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import digest_of, file_digest
-from tracecap.files.hub import ModelFiles, find_model, weight_files
+from tracecap.files.hub import ModelFiles, find_model
 from tracecap.files.memory import explaining_memory
 from tracecap.model.caption import Caption, Stretch
 from tracecap.model.steering.describer import Encoded, Question
 from tracecap.model.steering.narration import Route, narrate
 from tracecap.model.steering.stretches import find_stretches
+from tracecap.pipeline.extractors import detr
 from tracecap.pipeline.readers.images import Held, load_image
 from tracecap.store.regions import Regions
 
 DEFAULT = "HuggingFaceTB/SmolVLM-500M-Instruct"
-DETECTOR = "facebook/detr-resnet-50"
 REVISIONS = {
     DEFAULT: "753c1752602b5e739af7a7fa6947a635051897a3",
-    DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    detr.DEFAULT_MODEL: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
 }
 SETTINGS = ("decode.beam", "decode.length_penalty")
 """Those of a run's that a pretrained model takes too."""
 _TAU_MS = 400  # only to number the windows that words are placed at
 _BLANK = ["a", "blank", "picture"]  # of which the model would invent a scene
 _REMEMBERED = 512  # sentences, for each photograph
+_WORTH_A_DETECTOR = 200e6  # bytes of weights. The detector should not outweigh the model it helps
+
+log = logging.getLogger(__name__)
 
 
 def model_files(model: PathLike | None) -> ModelFiles:
@@ -37,14 +41,35 @@ def model_files(model: PathLike | None) -> ModelFiles:
     return find_model(name, REVISIONS.get(name))
 
 
+def _fetch_detector(helped: ModelFiles, weights: PathLike | None) -> list[Path]:
+    """A model in a folder may be on a machine without a network, and can do without."""
+    if weights is None and helped.weight_bytes < _WORTH_A_DETECTOR:
+        return []
+    name = detr.DEFAULT_MODEL if weights is None else os.fspath(weights)
+    try:
+        return detr.fetch_detr(find_model(name, REVISIONS.get(name), needs=()))
+    except TracecapError as error:
+        if weights is not None or helped.revision is not None:
+            raise
+        log.warning(
+            "Going on without a detector, so circled things are named less often. Name a copy "
+            f"with --weights. {error}"
+        )
+        return []
+
+
 class PretrainedModel(Backend):
     def __init__(
         self, model: PathLike | None, weights: PathLike | None, decode: Mapping[str, object]
     ) -> None:
-        files = model_files(model)
+        if others := [name for name in decode if name not in SETTINGS]:
+            raise TracecapError(
+                f"{others[0]} is for trained runs. A pretrained model takes {', '.join(SETTINGS)}."
+            )
+        self._files = files = model_files(model)
         from tracecap.api.backends.loading import load_describer
 
-        self._loaded, self._folder = load_describer(files, weights, decode), files.folder
+        self._loaded = load_describer(files, lambda: _fetch_detector(files, weights), decode)
         self.name, self.tau_ms, self.batch = files.name, _TAU_MS, self._loaded.batch
 
     def __str__(self) -> str:
@@ -53,7 +78,7 @@ class PretrainedModel(Backend):
     def source(self, image: ImageLike | Regions, name: str) -> Source:
         if not isinstance(image, Regions):
             return photograph_of(image, name)
-        if not (isinstance(image, Encoded) and image.model == self._folder):
+        if not (isinstance(image, Encoded) and image.model == self._files.folder):
             raise TracecapError(
                 f"{name} holds regions that {self.name} did not make. Give the photograph, or "
                 "what this captioner's `regions` returns."
@@ -68,7 +93,7 @@ class PretrainedModel(Backend):
             )
 
     def fingerprint(self, steering: Steering) -> str:
-        files, trace = [*weight_files(self._folder), *self._loaded.detector], steering.trace
+        files, trace = [*self._files.weights, *self._loaded.detector], steering.trace
         drawn = trace and [None if each is None else each.tolist() for each in vars(trace).values()]
         decode = [(each.beam, each.length_penalty) for each in self._loaded.decode]
         return digest_of([*map(file_digest, files)], decode, drawn, steering.boxes)

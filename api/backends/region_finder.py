@@ -16,9 +16,10 @@ from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.relocation import relocated
 from tracecap.model.run import Run
-from tracecap.pipeline.classifier.checkpoint import Head, read_description, read_head
-from tracecap.pipeline.extractors.detection import detect
+from tracecap.pipeline.classifier.checkpoint import Head, trained_head
+from tracecap.pipeline.extractors.batching import detect
 from tracecap.pipeline.extractors.extractor import Extractor, resolve
+from tracecap.pipeline.extractors.grid import is_grid
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.readers.images import Held
 from tracecap.store.regions import Regions
@@ -27,17 +28,15 @@ from tracecap.store.regions import Regions
 class RegionFinder:
     def __init__(self, run: Run, weights: str | None) -> None:
         self._run, self._features, self._weights = run, run.record.features, weights
-        self.detector: str = self._features.extractor["detector"]
+        self.grid = is_grid(self._features.extractor["detector"])
+        self.reads_photographs = bool(self._features.settings)  # imported features have none
         self._resolved: Extractor | None = None
         self._resolving = threading.Lock()
 
     @cached_property
     def head(self) -> Head | None:
         """The classifier behind grid features, unless they come from published weights."""
-        if self.detector != "grid":
-            return None
-        description = read_description(checkpoint := self._extractor().checkpoint)
-        return read_head(checkpoint) if description and description.lexicon else None
+        return trained_head(self._extractor().checkpoint) if self.grid else None
 
     @property
     def lexicon(self) -> Lexicon:
@@ -80,7 +79,7 @@ class RegionFinder:
 
     def _resolve(self) -> Extractor:
         folder = self._run.folder
-        if self.detector == "imported":
+        if not self.reads_photographs:
             raise TracecapError(
                 f"{folder} was trained on imported features, so it has no detector to "
                 "read a new photograph with. `evaluate` captions the images of its store; to "
@@ -94,7 +93,8 @@ class RegionFinder:
         for key, value in extractor.identity.items():
             if value != self._features.extractor.get(key):
                 raise TracecapError(
-                    f"{extractor.checkpoint} does not give the detector that {folder} was "
-                    f"trained on: '{key}' differs. Name the original weights with --weights."
+                    f"{extractor.checkpoint or settings.detector} does not give the detector that "
+                    f"{folder} was trained on: '{key}' differs. Name the original weights with "
+                    "--weights, or install the version that it was trained with."
                 )
         return extractor

@@ -37,8 +37,7 @@ class TrainedRun(Backend):
         self.name, self.tau_ms = folder.absolute().name, self.run.record.tau_ms
         self.batch = _BATCH[self._compute.device.type]
         self.reads_trace, self.needs_trace = self.config.model.trace, self.config.needs_trace
-        self.reads_photographs = self.finder.detector != "imported"
-        self.grid = self.finder.detector == "grid"
+        self.reads_photographs, self.grid = self.finder.reads_photographs, self.finder.grid
 
     def __str__(self) -> str:
         return f"{self.run.folder}: {self.run.record.preset}"

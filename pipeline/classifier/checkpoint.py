@@ -18,6 +18,8 @@ from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 
 FORMAT = 1
+SIDE = 224
+"""Of the square, in pixels, that a classifier sees."""
 WEIGHT, BIAS = "fc.weight", "fc.bias"
 _KEY = "tracecap"  # one key, as safetensors writes several in an order that changes between runs
 
@@ -69,13 +71,20 @@ def read_description(path: Path) -> Description | None:
     return description
 
 
-def read_head(path: Path) -> Head:
+def trained_head(path: Path) -> Head | None:
+    """None for published weights."""
     description = read_description(path)
     if description is None or description.lexicon is None:
-        raise TracecapError(
-            f"{path} has not been trained on a word list's classes, so it gives no Grad-CAM "
-            "maps. Run `tracecap train-classifier`."
-        )
+        return None
     with safe_open(path, "numpy") as file:
         weight, bias = file.get_tensor(WEIGHT), file.get_tensor(BIAS)
     return Head(Lexicon.parse(description.lexicon, f"The word list of {path}"), weight, bias)
+
+
+def read_head(path: Path) -> Head:
+    if head := trained_head(path):
+        return head
+    raise TracecapError(
+        f"{path} has not been trained on a word list's classes, so it gives no Grad-CAM maps. "
+        "Run `tracecap train-classifier`."
+    )

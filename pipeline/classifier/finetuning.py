@@ -23,7 +23,6 @@ from tracecap.pipeline.classifier.checkpoint import Head
 from tracecap.pipeline.classifier.head import label_loss
 from tracecap.pipeline.classifier.resnet import ResNet, squared
 from tracecap.pipeline.readers.images import load_image
-from tracecap.pipeline.requests import ClassifierRequest
 
 HEAD_RATE, BACKBONE_RATE = 1e-4, 1e-5
 TUNED = ("layer3", "layer4")
@@ -38,21 +37,22 @@ def fine_tune(
     start: Head,
     photographs: Sequence[Path],
     labels: np.ndarray,
-    request: ClassifierRequest,
+    epochs: int,
+    batch_size: int,
     progress: Path,
 ) -> Head:
     """Change `resnet` in place, and return its head. A rerun goes on from the file `progress`."""
     learner = _Learner(resnet, start, labels)
-    each = math.ceil(len(photographs) / request.batch_size)
-    done, steps, saved = learner.resume(progress), request.epochs * each, time.monotonic()
-    batches = _decoded(photographs, _schedule(len(photographs), request, done))
+    each = math.ceil(len(photographs) / batch_size)
+    done, steps, saved = learner.resume(progress), epochs * each, time.monotonic()
+    batches = _decoded(photographs, _schedule(len(photographs), epochs, batch_size, done))
     bar = tqdm(batches, "Fine-tuning", steps, initial=done, mininterval=1, unit=" steps")
     with bar, torch.backends.cudnn.flags(enabled=True, deterministic=True):
         for step, (rows, pixels) in enumerate(bar, done + 1):
             loss = learner.step(pixels, labels[rows])
             if step % each == 0 or time.monotonic() - saved > SAVE_SECONDS:
                 if not loss.isfinite():
-                    raise TracecapError(f"The loss is not finite. Check {request.weights}.")
+                    raise TracecapError("The loss is not finite. Check the file of --weights.")
                 learner.save(progress, step)
                 bar.set_postfix(epoch=math.ceil(step / each), loss=loss.item(), refresh=False)
                 saved = time.monotonic()
@@ -123,14 +123,14 @@ class _Learner:
 Batch = tuple[np.ndarray, np.ndarray]
 
 
-def _schedule(images: int, request: ClassifierRequest, done: int) -> Iterator[Batch]:
+def _schedule(images: int, epochs: int, batch_size: int, done: int) -> Iterator[Batch]:
     """Each later step's images, and which of them to mirror: a function of the step alone."""
-    starts = range(0, images, request.batch_size)
-    for epoch in range(done // len(starts), request.epochs):
+    starts = range(0, images, batch_size)
+    for epoch in range(done // len(starts), epochs):
         random = np.random.default_rng(epoch)
         order, mirrored = random.permutation(images), random.random(images) < 0.5
         for start in starts[max(0, done - epoch * len(starts)) :]:
-            rows = order[start : start + request.batch_size]
+            rows = order[start : start + batch_size]
             yield rows, mirrored[rows]
 
 

@@ -13,11 +13,16 @@ from PIL import Image
 from torch import Tensor, nn
 
 from tracecap.errors import TracecapError
+from tracecap.files import hub
 from tracecap.files.digests import bytes_digest, digest_of
-from tracecap.files.tensors import read_tensors, refuse_misfits
-from tracecap.pipeline.classifier.checkpoint import BIAS, WEIGHT, Description, read_description
-from tracecap.pipeline.extractors import hub
-from tracecap.pipeline.extractors.settings import GRID_PIXELS
+from tracecap.files.tensors import misfits, read_tensors, refuse_misfits
+from tracecap.pipeline.classifier.checkpoint import (
+    BIAS,
+    SIDE,
+    WEIGHT,
+    Description,
+    read_description,
+)
 
 _PLAIN = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _USE_RESNET = "Give one of timm's ResNets, such as resnet50."
@@ -35,7 +40,7 @@ class ResNet:
         description = read_description(path) or _describe(path, tensors)
         backbone = _empty(description.architecture, path)
         mend = f"Give the whole of a {description.architecture}."
-        refuse_misfits(path, mend, **_misfits(backbone, tensors))
+        refuse_misfits(path, mend, **misfits(backbone, tensors))
         # Batch norms never update here, so their counters, which old files lack, mean nothing.
         state = {
             name: tensors[name].float() if like.is_floating_point() else torch.tensor(0)
@@ -65,7 +70,7 @@ class ResNet:
 
 def squared(image: Image.Image) -> np.ndarray:
     """(224, 224, 3) bytes of the whole image: a crop would lose things that the caption names."""
-    return np.asarray(image.resize((GRID_PIXELS, GRID_PIXELS), Image.Resampling.BILINEAR))
+    return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
 
 
 def locate_published(weights: str) -> Path:
@@ -78,24 +83,28 @@ def locate_published(weights: str) -> Path:
             raise TracecapError(
                 f"'{weights}' is neither a file, a store nor a model of timm's. {_USE_RESNET}"
             ) from None
-    return hub.locate(name, _from_config)
+    files = hub.find_model(name, needs=(), forms=hub.ONE_FILE)
+    if files.missing:
+        _from_config(files.folder)  # before fetching gigabytes of another kind of model
+    files.fetch()
+    return files.weights[0]
 
 
 def _describe(path: Path, tensors: dict[str, Tensor]) -> Description:
     """By the config beside the file or, without one, by the shapes of its tensors."""
-    if path.name in hub.WEIGHTS and (path.parent / hub.CONFIG).is_file():
+    if path.name in hub.ONE_FILE and (path.parent / hub.CONFIG).is_file():
         return _from_config(path.parent)
     for architecture in _PLAIN:
-        if not any(_misfits(_empty(architecture, path), tensors).values()):
+        if not any(misfits(_empty(architecture, path), tensors).values()):
             return Description(architecture)
     raise TracecapError(
         f"{path} holds none of {', '.join(_PLAIN)}. For another of timm's ResNets, give a folder "
-        f"with its {hub.CONFIG} and {hub.WEIGHTS[0]}."
+        f"with its {hub.CONFIG} and {hub.WEIGHTS}."
     )
 
 
 def _from_config(folder: Path) -> Description:
-    config, path = hub.read_config(folder), folder / hub.CONFIG
+    config = hub.read_json(path := folder / hub.CONFIG)
     try:
         stated = dict(config.get("pretrained_cfg", config), architecture=config["architecture"])
         description = msgspec.convert(stated, Description)
@@ -111,12 +120,3 @@ def _empty(architecture: str, path: Path) -> nn.Module:
         raise TracecapError(f"{path} is of a {architecture}. {_USE_RESNET}")
     with torch.device("meta"):
         return timm.create_model(architecture, num_classes=0)
-
-
-def _misfits(backbone: nn.Module, tensors: dict[str, Tensor]) -> dict[str, list[str]]:
-    wanted = backbone.state_dict()
-    return {
-        "missing": [k for k, v in wanted.items() if k not in tensors and v.is_floating_point()],
-        "misshapen": [k for k, v in wanted.items() if tensors.get(k, v).shape != v.shape],
-        "unknown": [k for k in tensors if k not in wanted],
-    }

@@ -1,73 +1,39 @@
-"""DETR's boxes (Carion et al. 2020), each described by the last block of DETR's own ResNet.
-
-Q: queries. K: classes. C: feature width.
-"""
+"""`detr`: a DETR in a folder or on the Hugging Face Hub, found without importing torch."""
 
 from __future__ import annotations
 
 from pathlib import Path
-
-import torch
-from torch import Tensor
-from torchvision.ops import box_convert, roi_align
-from transformers import DetrConfig, DetrForObjectDetection
+from typing import TYPE_CHECKING
 
 from tracecap.errors import TracecapError
-from tracecap.files.quiet import quiet_transformers
-from tracecap.files.tensors import refuse_misfits
-from tracecap.pipeline.extractors.detector import Detector, Found, finite
-from tracecap.pipeline.extractors.detr_files import DEFAULT_MODEL, LONGER_SIDE, SHORTER_SIDE
-from tracecap.pipeline.extractors.extractor import Extractor
+from tracecap.files import hub
+from tracecap.files.digests import digest_of
+from tracecap.pipeline.extractors.extractor import Extractor, Network
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+if TYPE_CHECKING:
+    import torch
 
-
-class Detr(Detector):
-    def __init__(self, extractor: Extractor, device: torch.device, half: bool) -> None:
-        longer = round(extractor.size * LONGER_SIDE / SHORTER_SIDE)
-        super().__init__(extractor.size, longer, device, half)
-        self.model = load_model(extractor.checkpoint).to(device, memory_format=torch.channels_last)
-        self.mean = 255 * torch.tensor(IMAGENET_MEAN, device=device).view(3, 1, 1)
-        self.std = 255 * torch.tensor(IMAGENET_STD, device=device).view(3, 1, 1)
-        self.regions = extractor.settings.regions
-
-    def __call__(self, pixels: Tensor) -> list[Found]:
-        # The model does not return the ResNet's map, so catch it on its way to the transformer.
-        maps: list[Tensor] = []
-        projection = self.model.model.input_projection
-        with projection.register_forward_pre_hook(lambda _, x: maps.extend(x)), self.autocast():
-            output = self.model(pixel_values=(pixels - self.mean) / self.std)
-        images = zip(maps[0].float(), output.logits.float(), output.pred_boxes.float(), strict=True)
-        return [self._best(*image) for image in images]
-
-    def _best(self, feature_map: Tensor, logits: Tensor, boxes: Tensor) -> Found:
-        """One image's map (C, H, W), logits (Q, K + 1) and boxes (Q, 4) by centre and size."""
-        scores = logits.softmax(dim=1)[:, :-1].amax(dim=1)
-        best = scores.argsort(descending=True, stable=True)[: self.regions]
-        boxes = box_convert(finite(boxes)[best], "cxcywh", "xyxy").clamp(0, 1)
-        height, width = feature_map.shape[1:]
-        cells = boxes * boxes.new_tensor([width, height, width, height])
-        # One bin, sampled about once per cell: the mean of the map under the box.
-        return boxes, roi_align(feature_map[None], [cells], 1, aligned=True).flatten(1)
+DEFAULT_MODEL = "facebook/detr-resnet-50"
 
 
-def load_model(checkpoint: Path) -> DetrForObjectDetection:
-    try:
-        with quiet_transformers():
-            config = DetrConfig.from_pretrained(checkpoint.parent)
-            config.use_pretrained_backbone = False  # or transformers 4 downloads a second ResNet
-            model, report = DetrForObjectDetection.from_pretrained(
-                checkpoint.parent,
-                config=config,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,  # to be refused below, by name
-            )
-    except Exception as error:  # each reader has its own errors for a damaged file
-        raise TracecapError(f"Cannot load {checkpoint} ({error}). Download it again.") from error
-    refuse_misfits(
-        checkpoint,
-        f"Give a whole DETR for object detection, such as {DEFAULT_MODEL}.",
-        missing=report["missing_keys"],
-        misshapen=[key if isinstance(key, str) else key[0] for key in report["mismatched_keys"]],
-    )
-    return model.float().eval()
+class Detr(Extractor):
+    def locate(self, weights: str | None) -> Path:
+        files = hub.find_model(weights or DEFAULT_MODEL, needs=(), forms=hub.ONE_FILE)
+        checkpoint = fetch_detr(files)[0]
+        if self.settings.regions > (most := files.config.get("num_queries", 100)):
+            raise TracecapError(f"This DETR gives {most} boxes: set regions to {most} or fewer.")
+        self.architecture = digest_of(files.config)
+        return checkpoint
+
+    def load(self, device: torch.device, half: bool) -> Network:
+        from tracecap.pipeline.extractors.detr_network import DetrNetwork
+
+        return DetrNetwork(self, device, half)
+
+
+def fetch_detr(files: hub.ModelFiles) -> list[Path]:
+    """Its weights. Another kind of model is refused before gigabytes of it are fetched."""
+    if files.config.get("model_type") != "detr":
+        raise TracecapError(f"{files.name} is not a DETR, as {DEFAULT_MODEL} is. Check --weights.")
+    files.fetch()
+    return files.weights

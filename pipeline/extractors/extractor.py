@@ -1,50 +1,99 @@
-"""From settings to one exact detector, checked and fingerprinted before any work is sent out."""
+"""What an extractor is: one exact detector, fingerprinted before any work is sent out."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from importlib.util import find_spec
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import digest_of, file_digest
-from tracecap.pipeline.extractors import detr_files
-from tracecap.pipeline.extractors.settings import GRID_CELLS, GRID_PIXELS, DetectorSettings
-from tracecap.store.reader import MANIFEST, Store
-from tracecap.store.writer import CLASSIFIERS, WRITER_LOCK
+from tracecap.pipeline.extractors.settings import EXTRACTORS, MIN_SIDE, DetectorSettings
 
-VERSION = 1
-"""Raise it whenever the same weights and settings would give other boxes or features."""
+if TYPE_CHECKING:
+    import torch
+
+    from tracecap.store.writer import Draft
+
+Found = tuple["torch.Tensor", "torch.Tensor"]
+"""Boxes (N, 4) as shares of the image's sides, best first, and their features (N, width)."""
+Network = Callable[["torch.Tensor"], Sequence[Found]]
+"""From pixels (B, 3, H, W) on the device: RGB from 0 to 255, channels-last, unpadded."""
 
 
-@dataclass(frozen=True)
 class Extractor:
-    """All that a worker needs to load the detector. Nothing is left to a default."""
+    """It is pickled and sent to the workers, so it holds no network: each of them calls `load`.
 
-    settings: DetectorSettings
-    """As given, with local paths made absolute, so that they hold in any working folder."""
-    checkpoint: Path
-    checkpoint_digest: str
-    architecture: str
-    """The name of a zoo config, or else the config's fingerprint."""
-    size: int
-    proposals: int | None
-    backbone_digest: str | None = None
-    """grid only: a fingerprint of the weights without the head, which the features ignore."""
+    `version`, `size`, `locate`, `checkpoint` and `load` are public. The rest may change.
+    """
+
+    version = 1
+    """Raise it whenever the same weights and settings would give other boxes or features."""
+    size = 800
+    """The shorter side, in pixels, at which it sees an image, unless the settings give one."""
+    longest = 1333
+    """The most that the longer side may be. It follows `size` in proportion."""
+    architecture: str | None = None
+    proposals: int | None = None
+    unused: tuple[str, ...] = ("architecture", "proposals")
+    """The settings that cannot be changed."""
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        """Check that it can run, and fetch its weights if they are not here yet."""
+        for name in self.unused:
+            if getattr(settings, name) not in (
+                None,
+                getattr(DetectorSettings, name),
+                getattr(self, name),
+            ):
+                raise TracecapError(f"Leave out {name}, which {settings.detector} does not take.")
+        weights, architecture = _anchored(settings.weights), _anchored(settings.architecture)
+        self.settings = replace(settings, weights=weights, architecture=architecture)
+        size = settings.size or self.size
+        self.size, self.longest = size, round(size * self.longest / self.size)
+        checkpoint = self.locate(weights)
+        self.checkpoint: Any = checkpoint and Path(checkpoint).absolute()
+        self.checkpoint_digest = file_digest(Path(checkpoint)) if checkpoint else ""
+        self.weights_digest = self.checkpoint_digest
+        """A fingerprint of that part of the checkpoint which the features depend on."""
+
+    @classmethod
+    def default_weights(cls, store: Path) -> str | None:
+        return None
+
+    def locate(self, weights: str | None) -> Path | None:
+        """The file that `--weights` stands for. None if it needs none."""
+        if weights is not None and not Path(weights).is_file():
+            raise TracecapError(f"{weights} is not a file. Give a checkpoint as --weights.")
+        return None if weights is None else Path(weights)
+
+    def load(self, device: torch.device, half: bool) -> Network:
+        """Called once in each process. `half` allows arithmetic in float16."""
+        raise NotImplementedError("it has no `load` method")
+
+    def resized(self, width: int, height: int) -> tuple[int, int]:
+        """As detectron2's ResizeShortestEdge. Stretching a sliver moves no box given in shares."""
+        scale = min(self.size / min(width, height), self.longest / max(width, height))
+        return max(MIN_SIDE, int(width * scale + 0.5)), max(MIN_SIDE, int(height * scale + 0.5))
+
+    def move_into(self, draft: Draft) -> None:
+        """Give a store whatever it is to keep of the extractor, before its features are made."""
 
     @property
     def features(self) -> str:
         """The name of the feature set that it makes."""
-        return f"{self.settings.detector}-{digest_of(VERSION, self.identity)[:12]}"
+        return f"{self.settings.detector}-{digest_of(self.version, self.identity)[:12]}"
 
     @property
     def identity(self) -> dict[str, Any]:
         """What determines the boxes and features, as plain JSON and without paths."""
         return {
             "detector": self.settings.detector,
-            "version": VERSION,
-            "weights": self.backbone_digest or self.checkpoint_digest,
+            "version": self.version,
+            "weights": self.weights_digest,
             "architecture": self.architecture,
             "regions": self.settings.regions,
             "size": self.size,
@@ -52,76 +101,32 @@ class Extractor:
         }
 
 
+def extractor_class(name: str) -> type[Extractor]:
+    found = EXTRACTORS[name]
+    if not (isinstance(found, type) and issubclass(found, Extractor)):
+        raise TracecapError(f"The detector '{name}' is {found!r}, and no subclass of Extractor.")
+    return found
+
+
 def resolve(settings: DetectorSettings) -> Extractor:
-    """Check that the detector can run, and fetch its weights if they are not here yet."""
-    settings = replace(
-        settings, weights=_anchored(settings.weights), architecture=_anchored(settings.architecture)
-    )
-    resolvers = {"faster-rcnn": _resolve_rcnn, "detr": _resolve_detr, "grid": _resolve_grid}
-    return resolvers[settings.detector](settings)
+    with naming_plug_in(settings.detector):
+        return extractor_class(settings.detector)(settings)
+
+
+@contextmanager
+def naming_plug_in(name: str) -> Iterator[None]:
+    """One message, with the line that failed, for a fault in another package's code."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, TracecapError) or name in EXTRACTORS.built_in:
+            raise
+        file, line, *_ = traceback.extract_tb(error.__traceback__)[-1]
+        raise TracecapError(f"The detector '{name}' failed at {file}:{line}: {error!r}") from error
 
 
 def _anchored(name: str | None) -> str | None:
+    """A local path is made absolute, so that it holds in any working folder."""
     if name and (path := Path(name).expanduser()).exists():
         return str(path.absolute())
     return name
-
-
-def _resolve_detr(settings: DetectorSettings) -> Extractor:
-    checkpoint = detr_files.locate(settings.weights or detr_files.DEFAULT_MODEL)
-    config = detr_files.read_config(checkpoint.parent)
-    if settings.regions > (queries := config.get("num_queries", 100)):
-        raise TracecapError(f"This DETR gives {queries} boxes: set regions to {queries} or fewer.")
-    size = settings.size or detr_files.SHORTER_SIDE
-    return Extractor(settings, checkpoint, file_digest(checkpoint), digest_of(config), size, None)
-
-
-def _resolve_grid(settings: DetectorSettings) -> Extractor:
-    from tracecap.pipeline.classifier.resnet import ResNet
-
-    checkpoint = _locate_resnet(settings.weights)
-    resnet, digest = ResNet.read(checkpoint), file_digest(checkpoint)
-    settings = replace(settings, regions=GRID_CELLS, size=None, proposals=None)
-    architecture = resnet.description.architecture
-    return Extractor(settings, checkpoint, digest, architecture, GRID_PIXELS, None, resnet.digest())
-
-
-def _locate_resnet(weights: str | None) -> Path:
-    """A file, a store's classifier, the one in a folder of a store's, or published weights."""
-    from tracecap.pipeline.classifier.resnet import locate_published
-
-    if not weights:
-        raise TracecapError("grid needs a classifier. Name its store or its file with --weights.")
-    path = Path(weights)
-    if path.is_file():
-        return path
-    if not path.exists() and (path.is_absolute() or path.suffix == ".safetensors"):
-        raise TracecapError(f"{path} does not exist. Name a store or a classifier with --weights.")
-    if (path / MANIFEST).is_file() or (path / WRITER_LOCK).is_file():
-        store, features = Store(path), None
-    elif path.parent.match(CLASSIFIERS) and path.is_dir():
-        store, features = Store(path.parents[2]), path.name
-    else:
-        return locate_published(weights)
-    return store.checked(store.classifier(features).shard, thorough=True)
-
-
-def _resolve_rcnn(settings: DetectorSettings) -> Extractor:
-    if find_spec("detectron2") is None:
-        raise TracecapError(
-            "The faster-rcnn detector needs detectron2, which is not on PyPI. Install it with "
-            "`conda install -c conda-forge detectron2`, or pick `--detector detr`."
-        )
-    from tracecap.pipeline.extractors import faster_rcnn, zoo
-
-    config = zoo.read_config(settings.architecture)
-    proposals = settings.proposals or config.MODEL.RPN.POST_NMS_TOPK_TEST
-    if settings.regions > proposals:
-        raise TracecapError(
-            f"{settings.regions} regions cannot come from {proposals} proposals. "
-            "Raise proposals, or lower regions."
-        )
-    checkpoint = zoo.locate_weights(settings.weights, settings.architecture)
-    faster_rcnn.load_model(config, checkpoint)  # refuses a checkpoint that does not fit
-    name, size = zoo.name_of(settings.architecture), settings.size or config.INPUT.MIN_SIZE_TEST
-    return Extractor(settings, checkpoint, file_digest(checkpoint), name, size, proposals)

@@ -9,29 +9,61 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
-from detectron2.config import CfgNode
-from detectron2.layers import Conv2d, FrozenBatchNorm2d
-from detectron2.modeling import GeneralizedRCNN, build_model
-from detectron2.modeling.roi_heads import FastRCNNOutputLayers, Res5ROIHeads, ROIHeads
-from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 from torchvision.ops import batched_nms
 
-from tracecap.files.tensors import read_tensors, refuse_misfits
-from tracecap.pipeline.extractors import zoo
-from tracecap.pipeline.extractors.detector import Detector, Found, finite
-from tracecap.pipeline.extractors.extractor import Extractor
+from tracecap.errors import TracecapError
+from tracecap.files.tensors import finite, misfits, read_tensors, refuse_misfits
+from tracecap.pipeline.extractors.batch_norms import fold_batch_norms
+from tracecap.pipeline.extractors.extractor import Extractor, Found
+from tracecap.pipeline.extractors.settings import DetectorSettings
+
+try:
+    from detectron2.config import CfgNode
+    from detectron2.modeling import GeneralizedRCNN, build_model
+    from detectron2.modeling.roi_heads import FastRCNNOutputLayers, Res5ROIHeads, ROIHeads
+    from detectron2.structures import Boxes, ImageList, Instances
+
+    from tracecap.pipeline.extractors.detectron2_zoo import name_of, published_weights, read_config
+except ModuleNotFoundError as error:
+    raise TracecapError(
+        f"The faster-rcnn detector needs detectron2, which is not on PyPI ({error}). Install it "
+        "with `conda install -c conda-forge detectron2`, or pick `--detector detr`."
+    ) from error
 
 
-class FasterRcnn(Detector):
+class FasterRcnn(Extractor):
+    unused = ()
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        config, self.architecture = (
+            read_config(settings.architecture),
+            name_of(settings.architecture),
+        )
+        self.size, self.longest = config.INPUT.MIN_SIZE_TEST, config.INPUT.MAX_SIZE_TEST
+        self.proposals = proposals = settings.proposals or config.MODEL.RPN.POST_NMS_TOPK_TEST
+        if settings.regions > proposals:
+            raise TracecapError(
+                f"{settings.regions} regions cannot come from {proposals} proposals. "
+                "Raise proposals, or lower regions."
+            )
+        super().__init__(settings)
+        load_model(config, self.checkpoint)  # refuses a checkpoint that does not fit
+
+    def locate(self, weights: str | None) -> Path:
+        return super().locate(weights) or published_weights(self.settings.architecture)
+
+    def load(self, device: torch.device, half: bool) -> _Network:
+        return _Network(self, device, half)
+
+
+class _Network:
     def __init__(self, extractor: Extractor, device: torch.device, half: bool) -> None:
-        config = zoo.read_config(extractor.settings.architecture)
+        config = read_config(extractor.settings.architecture)
         config.MODEL.RPN.POST_NMS_TOPK_TEST = extractor.proposals
-        longer = round(extractor.size * config.INPUT.MAX_SIZE_TEST / config.INPUT.MIN_SIZE_TEST)
-        super().__init__(extractor.size, longer, device, half)
+        self.device, self.autocast = device, torch.autocast(device.type, torch.float16, half)
         self.model = load_model(config, extractor.checkpoint)
-        _fold_norms(self.model)
+        fold_batch_norms(self.model)
         self.model.to(device, memory_format=torch.channels_last)
         self.pooler, self.head, self.predictor = _box_branch(self.model.roi_heads)
         self.bgr = config.INPUT.FORMAT == "BGR"
@@ -53,7 +85,7 @@ class FasterRcnn(Detector):
         ]
 
     def _feature_maps(self, pixels: Tensor) -> dict[str, Tensor]:
-        with self.autocast():
+        with self.autocast:
             maps = self.model.backbone(pixels.contiguous(memory_format=torch.channels_last))
         # The proposal network would drop what is not finite in silence. And float32, because
         # detectron2 casts boxes to the maps' type, and float16 cannot tell 1024 from 1024.5.
@@ -71,7 +103,7 @@ class FasterRcnn(Detector):
     def _describe(self, levels: list[Tensor], boxes: Tensor) -> Tensor:
         """(P, C): what the classifier sees of each box."""
         pooled = self.pooler(levels, [Boxes(boxes)]).contiguous(memory_format=torch.channels_last)
-        with self.autocast():
+        with self.autocast:
             features = self.head(pooled).float()
         return features.mean(dim=(2, 3)) if features.ndim == 4 else features
 
@@ -95,28 +127,13 @@ def load_model(config: CfgNode, checkpoint: Path) -> GeneralizedRCNN:
     """detectron2's own loader only warns of a tensor that does not fit, and leaves it random."""
     saved = read_tensors(checkpoint)
     model = build_model(config).eval().requires_grad_(False)
-    needed = {name: t.shape for name, t in model.state_dict().items() if t.is_floating_point()}
-    refuse_misfits(
-        checkpoint,
-        "Set architecture to the config that the checkpoint was trained with.",
-        missing=needed.keys() - saved.keys(),
-        misshapen=[name for name in needed.keys() & saved if saved[name].shape != needed[name]],
-        # A ResNet-101 holds every tensor of a ResNet-50.
-        surplus=[name for name in saved.keys() - model.state_dict() if name.startswith("backbone")],
-    )
-    model.load_state_dict({name: saved[name] for name in needed}, strict=False)
+    found = misfits(model, saved)
+    # A ResNet-101 holds every tensor of a ResNet-50. Heads that are left out here are no surplus.
+    found["surplus"] = [name for name in found["surplus"] if name.startswith("backbone")]
+    mend = "Set architecture to the config that the checkpoint was trained with."
+    refuse_misfits(checkpoint, mend, **found)
+    model.load_state_dict(saved, strict=False)
     return model
-
-
-def _fold_norms(model: nn.Module) -> None:
-    """Fold each frozen batch norm into its convolution, which saves a pass over every map."""
-    for conv in list(model.modules()):
-        if isinstance(conv, Conv2d) and isinstance(norm := conv.norm, FrozenBatchNorm2d):
-            statistics = norm.running_mean, norm.running_var, norm.eps
-            conv.weight, conv.bias = fuse_conv_bn_weights(
-                conv.weight, conv.bias, *statistics, norm.weight, norm.bias
-            )
-            conv.norm = None
 
 
 def _box_branch(heads: ROIHeads) -> tuple[nn.Module, nn.Module, FastRCNNOutputLayers]:

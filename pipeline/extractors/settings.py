@@ -1,22 +1,30 @@
-"""What a user can choose about a detector."""
+"""The flags that choose an extractor and set it up. Stores and runs record them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tracecap.errors import TracecapError, nearest
+from tracecap.errors import TracecapError
+from tracecap.files.plugins import Registry
 
-DETECTORS = ("faster-rcnn", "detr", "grid")
+EXTRACTORS = Registry(
+    "tracecap.extractors",
+    "detector",
+    {
+        "faster-rcnn": "tracecap.pipeline.extractors.faster_rcnn:FasterRcnn",
+        "detr": "tracecap.pipeline.extractors.detr:Detr",
+        "grid": "tracecap.pipeline.extractors.grid:Grid",
+    },
+)
+DETECTORS = tuple(EXTRACTORS.built_in)
 MIN_SIDE = 32
 """One cell of a ResNet's last feature map."""
-GRID_PIXELS = 224
-GRID_CELLS = (GRID_PIXELS // MIN_SIDE) ** 2
 
 
 @dataclass(frozen=True)
 class DetectorSettings:
     detector: str = "faster-rcnn"
-    """One of `DETECTORS`."""
+    """One of `EXTRACTORS`."""
     weights: str | None = None
     """A checkpoint file (faster-rcnn), a hub id or folder (detr), or a store or classifier (grid).
     None: the published ones, or for grid the store's own."""
@@ -32,23 +40,11 @@ class DetectorSettings:
     """Compute in half precision. It has no effect without a GPU."""
 
     def __post_init__(self) -> None:
-        if self.detector not in DETECTORS:
-            hint = nearest(str(self.detector), DETECTORS)
-            raise TracecapError(f"There is no detector '{self.detector}'. {hint}")
-        for name in ("architecture", "proposals") if self.detector != "faster-rcnn" else ():
-            if getattr(self, name) not in (None, getattr(DetectorSettings, name)):
-                raise TracecapError(
-                    f"{name} is a setting of faster-rcnn. Leave it out for {self.detector}."
-                )
+        if self.detector not in EXTRACTORS.names():
+            EXTRACTORS[self.detector]  # says why not
         _check_count("regions", self.regions, least=1)
         if self.size is not None:
             _check_count("size", self.size, least=MIN_SIDE)
-        own_regions = self.regions in (GRID_CELLS, DetectorSettings.regions)
-        if self.detector == "grid" and not (own_regions and self.size in (None, GRID_PIXELS)):
-            raise TracecapError(
-                f"grid always gives {GRID_CELLS} cells of a {GRID_PIXELS}-pixel square. "
-                "Leave out regions and size."
-            )
         if self.proposals is not None:
             _check_count("proposals", self.proposals, least=1)
 

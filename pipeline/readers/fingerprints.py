@@ -34,6 +34,11 @@ class Fingerprints:
     def digest(self, path: Path) -> str:
         return self.learn("digest", path, str, lambda: file_digest(path))
 
+    def digest_if_readable(self, path: Path) -> str | None:
+        with suppress(OSError):
+            return self.digest(path)
+        return None
+
     def cut(self, path: Path, size: int) -> list[pieces.Piece]:
         return self.learn(f"cut {size}", path, list[pieces.Piece], lambda: pieces.cut(path, size))
 

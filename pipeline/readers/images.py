@@ -7,7 +7,8 @@ import logging
 import math
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +60,22 @@ def find_images(folders: Sequence[Path]) -> list[Path]:
         places = ", ".join(map(str, folders))
         raise TracecapError(f"No images in {places}: no name ends in {', '.join(IMAGE_SUFFIXES)}.")
     return sorted(found.values())
+
+
+def images_left_in(folders: Iterable[str | Path]) -> list[Path]:
+    """For folders that a store remembers, any of which may be gone or empty by now."""
+    found = []
+    for folder in folders:
+        with suppress(TracecapError):
+            found += find_images([Path(folder)])
+    return found
+
+
+def namesakes(first: object, second: object) -> TracecapError:
+    return TracecapError(
+        f"Two different pictures have one id: {first} and {second}. An id is a file's name without "
+        "its folder or extension. Rename one, move one away, or give each folder its own --store."
+    )
 
 
 def _images_under(folder: Path, visited: set[str]) -> list[Path]:

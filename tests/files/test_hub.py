@@ -1,3 +1,4 @@
+import contextvars
 import errno
 import json
 import os
@@ -11,7 +12,7 @@ import pytest
 from huggingface_hub import constants, file_download, hf_api, hf_hub_download
 
 from tracecap.errors import TracecapError
-from tracecap.files.hub import find_model
+from tracecap.files.hub import ONE_FILE, find_model, on_progress
 
 NAME = "owner/model"
 WEIGHTS = "model.safetensors"
@@ -19,6 +20,11 @@ WEIGHTS = "model.safetensors"
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def fetch(model, progress):
+    (context := contextvars.copy_context()).run(on_progress.set, progress)
+    return context.run(model.fetch)
 
 
 def in_shards(files):
@@ -42,7 +48,7 @@ def test_the_first_download_says_its_size_and_shows_progress(hub, capsys):
     assert model.config == {"model_type": "idefics3"}
     assert hub.fetched == ["config.json"]
 
-    assert contents(model.fetch(lambda *step: steps.append(step))) == hub.files
+    assert contents(fetch(model, lambda *step: steps.append(step))) == hub.files
     assert model.missing_bytes == 0
     assert steps == sorted(steps) and (steps[0], steps[-1]) == ((0, total), (total, total))
     out, err = capsys.readouterr()
@@ -93,7 +99,7 @@ def test_a_download_that_was_cut_short_goes_on(hub, there, lost):
 def test_a_dropped_connection_is_taken_up_again_quietly(hub, monkeypatch, caplog):
     monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 100_000)
     hub.drops[WEIGHTS], steps = 1, []
-    assert contents(find_model(NAME).fetch(lambda done, _: steps.append(done))) == hub.files
+    assert contents(fetch(find_model(NAME), lambda done, _: steps.append(done))) == hub.files
     assert hub.fetched.count(WEIGHTS) == 2 and len(set(steps)) > 20
     assert "resume" not in caplog.text
 
@@ -121,7 +127,7 @@ def test_a_name_that_the_hub_refuses(hub):
     with pytest.raises(TracecapError, match="owner/model at v2 is neither"):
         find_model(NAME, "v2")
     hub.refusals["config.json"] = (403, "GatedRepo")
-    with pytest.raises(TracecapError, match="owner/model is gated"):
+    with pytest.raises(TracecapError, match="A private or gated model needs access"):
         find_model(NAME)
 
 
@@ -131,6 +137,16 @@ def test_a_model_without_a_config_or_safetensors(hub, lacking, tmp_path):
     for name in (NAME, as_folder(hub.files, tmp_path / "mine")):
         with pytest.raises(TracecapError, match=f"{name} has no {lacking}"):
             find_model(name)
+
+
+@pytest.mark.parametrize("weights", ONE_FILE)
+def test_a_backbone_needs_no_processor_and_may_be_in_the_older_form(hub, weights):
+    hub.files = {"config.json": b"{}", "pytorch_model.bin": b"old", weights: b"wanted"}
+    first = find_model(NAME, needs=(), forms=ONE_FILE)
+    assert contents(first.fetch()) == {"config.json": b"{}", weights: b"wanted"}
+    hub.requests.clear()
+    assert find_model(NAME, needs=(), forms=ONE_FILE).weights == [first.folder / weights]
+    assert hub.requests == []
 
 
 def test_no_network_is_one_message_from_a_process_without_torch(tmp_path):
@@ -166,14 +182,14 @@ def test_a_hub_that_never_answers_is_given_up(hub, monkeypatch):
 
 def test_offline_mode_is_named_as_the_cause(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(TracecapError, match="HF_HUB_OFFLINE is set"):
+    with pytest.raises(TracecapError, match="HF_HUB_OFFLINE"):
         find_model(NAME)
 
 
 def test_a_disk_without_room_is_found_before_the_download(hub, monkeypatch):
     model = find_model(NAME)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
-    with pytest.raises(TracecapError, match=r"No room .* needs 2 MB, and 1 MB is free"):
+    with pytest.raises(TracecapError, match=r"Cannot keep .* needs 2 MB, and 1 MB is free"):
         model.fetch()
     assert hub.fetched == ["config.json"]
 
@@ -184,7 +200,7 @@ def test_a_disk_that_fills_during_the_download(hub, monkeypatch):
 
     model = find_model(NAME)
     monkeypatch.setattr(file_download, "http_get", fill)
-    with pytest.raises(TracecapError, match=r"No room .* the disk is full"):
+    with pytest.raises(TracecapError, match=r"Cannot keep .* No space left on device"):
         model.fetch()
 
 
@@ -203,9 +219,9 @@ def test_a_folder_is_used_as_it_is(hub, tmp_path):
 
     (folder / "config.json").write_text("{")
     with pytest.raises(TracecapError, match=r"Cannot read .*config\.json"):
-        find_model(folder)
+        assert find_model(folder).config
     (folder / "model-2.safetensors").unlink()
-    with pytest.raises(TracecapError, match=r"lacks model-2\.safetensors"):
+    with pytest.raises(TracecapError, match=r"has no model-2\.safetensors"):
         find_model(folder)
     with pytest.raises(TracecapError, match="is a file"):
         find_model(folder / "config.json")

@@ -89,7 +89,7 @@ def test_ctrl_c_does_not_wait_for_the_model(tiny_vlm):
     # Python imports this at its start. A thread that is no daemon would hold up an orderly exit.
     Path("sitecustomize.py").write_text(
         "import threading, tracecap.files.hub as hub\n"
-        "def fetch(files, progress):\n"
+        "def fetch(files):\n"
         "    (download := threading.Thread(target=threading.Event().wait, daemon=False)).start()\n"
         "    download.join()\n"
         "hub.ModelFiles.fetch = fetch\n"

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from studio_hand import loop
 
 from tracecap import TracecapError
+from tracecap.files.hub import on_progress
 from tracecap.store.reader import Store
 from tracecap.studio.app import create_app
 from tracecap.studio.loading import Loading, Model
@@ -124,14 +125,15 @@ def test_one_draws_while_the_model_comes_and_retry_fetches_it_again(visit, vlm, 
     steps, logged = queue.Queue(), []
     monkeypatch.setattr("tracecap.studio.loading.log.error", lambda said, **_: logged.append(said))
 
-    def fetch(progress):
+    def load():
         while isinstance(step := steps.get(timeout=120), int):
-            progress(step, files.missing_bytes)
-        if step:
+            on_progress.get()(step, files.missing_bytes)
+        if isinstance(step, Exception):
             raise step
+        return step
 
     files = SimpleNamespace(name="a/model", missing_bytes=1_020_000_000)
-    model = Loading(files, fetch, lambda: steps.get(timeout=120))
+    model = Loading(files, load)
     model.start()
     studio = visit(create_app(model, None))
     steps.put(255_000_000)
@@ -145,7 +147,7 @@ def test_one_draws_while_the_model_comes_and_retry_fetches_it_again(visit, vlm, 
     assert "The network is down." in logged[0]
     studio.page.get_by_role("button", name="Retry").click()
     expect(studio["#model"]).to_contain_text("Downloading")
-    steps.put(None)
+    steps.put(files.missing_bytes)
     expect(studio["#model"]).to_contain_text("Loading the model")
     steps.put(vlm)
     assert studio.colours() == [0]

@@ -49,7 +49,7 @@ def make_checkpoint(architecture, path):
     from detectron2.layers import FrozenBatchNorm2d
     from detectron2.modeling import build_model
 
-    from tracecap.pipeline.extractors import zoo
+    from tracecap.pipeline.extractors import detectron2_zoo as zoo
 
     def fit(norm, inputs):
         norm.running_var, norm.running_mean = torch.var_mean(inputs[0], dim=(0, 2, 3))

@@ -36,7 +36,7 @@ class ImageFiles:
     """Of the photograph, for boxes in pixels whose file does not state it."""
 
     def digest(self, fingerprints: Fingerprints) -> str:
-        contents = [_digest(path, fingerprints) for path in (self.features, self.boxes) if path]
+        contents = [fingerprints.digest_if_readable(p) for p in (self.features, self.boxes) if p]
         return digest_of(id_of(self.features), contents, self.size)
 
     def load(self) -> Regions:
@@ -122,10 +122,3 @@ def _by_region(features: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 def _size(arrays: dict[str, np.ndarray]) -> Size | None:
     width, height = (arrays.get(side, np.empty(0)) for side in ("width", "height"))
     return (float(width.item()), float(height.item())) if width.size == height.size == 1 else None
-
-
-def _digest(path: Path, fingerprints: Fingerprints) -> str | None:
-    try:
-        return fingerprints.digest(path)
-    except OSError:  # reading the part reports it
-        return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from PIL import ExifTags, Image
@@ -13,13 +13,11 @@ from tracecap.files.patterns import expand
 from tracecap.files.text import head_of
 from tracecap.pipeline.readers.features.arrays import ImageFiles, array_parts, id_of
 from tracecap.pipeline.readers.features.folders import has_array_suffix, with_boxes
-from tracecap.pipeline.readers.features.parts import Entry, Part, Size
+from tracecap.pipeline.readers.features.parts import Part, Size
 from tracecap.pipeline.readers.features.tsv import tsv_parts
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.images import find_images
+from tracecap.pipeline.readers.images import find_images, namesakes
 from tracecap.store.image_ids import image_id
-
-__all__ = ["Entry", "Part", "find_parts"]
 
 _ARRAY_MAGIC = (b"\x93NUMPY", b"PK\x03\x04")
 _QUARTER_TURNS = (5, 6, 7, 8)
@@ -41,7 +39,10 @@ def find_parts(
     is_array = {file: _is_array(file) for file in files}
     parts = [part for file in files if not is_array[file] for part in tsv_parts(file, fingerprints)]
     if arrays := sorted(file for file in files if is_array[file]):
-        parts += array_parts(_with_sizes(with_boxes(arrays, boxes), images), fingerprints)
+        pairs = with_boxes(arrays, boxes)
+        photos = photographs_of({*map(id_of, arrays)}, images and find_images(images), fingerprints)
+        sized = [ImageFiles(*pair, _upright_size(photos.get(id_of(pair[0])))) for pair in pairs]
+        parts += array_parts(sized, fingerprints)
     return parts
 
 
@@ -64,11 +65,18 @@ def _is_array(file: Path) -> bool:
     return has_array_suffix(file) or head_of(file, 6).startswith(_ARRAY_MAGIC)
 
 
-def _with_sizes(pairs: list[tuple[Path, Path | None]], images: Sequence[Path]) -> list[ImageFiles]:
-    photos = {image_id(photo.name): photo for photo in find_images(images)} if images else {}
-    return [
-        ImageFiles(file, boxes, _upright_size(photos.get(id_of(file)))) for file, boxes in pairs
-    ]
+def photographs_of(
+    ids: Container[str], paths: Iterable[Path], fingerprints: Fingerprints
+) -> dict[str, Path]:
+    """By id. Within one folder, `1.jpg` and `1.tif` are one picture, saved twice."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if (image := image_id(path.name)) in ids:
+            other, digest = found.get(image, path), fingerprints.digest_if_readable
+            if other.parent != path.parent and digest(other) != digest(path):
+                raise namesakes(other, path)
+            found[image] = path
+    return found
 
 
 def _upright_size(photo: Path | None) -> Size | None:

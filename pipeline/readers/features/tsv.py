@@ -18,6 +18,7 @@ from tracecap.files.digests import digest_of
 from tracecap.pipeline.readers import pieces
 from tracecap.pipeline.readers.features.parts import Part, Source, checked_regions
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.readers.images import namesakes
 from tracecap.store.image_ids import canonical_id
 from tracecap.store.regions import Regions
 
@@ -50,18 +51,24 @@ class TsvPart(Part):
         else:
             read = pieces.lines_of(self.path, self.piece, MAX_ROW_BYTES)
             lines = enumerate(read, self.piece.first_line)
+        first: dict[str, tuple[str, int]] = {}
         for number, line in lines:
             cells = None if line is None else _cells(line)
             if cells is None or (any(cells) and not _header(cells)):
-                name = _name(dict(zip(self.columns, cells or [], strict=False)))
+                name = _name(row := dict(zip(self.columns, cells or [], strict=False)))
+                path = row.get("image_id", b"")[:1024].decode(errors="replace").replace("\\", "/")
+                if name and "/" in path:
+                    other, at = first.setdefault(name, (path, number))
+                    if Path(other).parent != Path(path).parent:
+                        raise namesakes(other, f"{path} ({self.path}, lines {at} and {number})")
                 load = partial(_regions, cells, self.columns)
                 is_last = line is not None and not line.endswith(b"\n")
                 yield Source(str(self.path), number, name, load, may_be_cut=is_last)
 
 
 def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
+    columns = _columns(path)
     if text.is_plain_utf8(path):
-        columns = _columns(path, _raw_lines(path))
         return [
             TsvPart(
                 digest=digest_of(piece.digest, columns),
@@ -74,7 +81,6 @@ def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
             )
             for piece in fingerprints.cut(path, PART_BYTES)
         ]
-    columns = _columns(path, _decoded_lines(path))
     if path.stat().st_size > PART_BYTES:
         raise TracecapError(
             f"{path} is compressed or not UTF-8, so workers cannot share it, and it is over "
@@ -82,11 +88,6 @@ def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
         )
     digest, size = fingerprints.digest(path), path.stat().st_size
     return [TsvPart(digest, path.parent, path.name, size, path, columns, None)]
-
-
-def _raw_lines(path: Path) -> Iterator[bytes | None]:
-    with path.open("rb") as file:
-        yield from iter(partial(file.readline, MAX_ROW_BYTES), b"")
 
 
 def _decoded_lines(path: Path) -> Iterator[bytes | None]:
@@ -105,9 +106,9 @@ def _header(cells: list[bytes]) -> tuple[str, ...] | None:
     return columns if set(_NEEDED) <= set(columns) else None
 
 
-def _columns(path: Path, lines: Iterator[bytes | None]) -> tuple[str, ...]:
+def _columns(path: Path) -> tuple[str, ...]:
     """By the header if there is one, or else by the number of cells in the first whole row."""
-    rows = (_cells(line) for line in lines if line and not line.isspace())
+    rows = (_cells(line) for line in _decoded_lines(path) if line and not line.isspace())
     for cells in islice(rows, _LINES_TO_TRY):
         if header := _header(cells):
             return header

@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.errors import BadRecord, TracecapError
+from tracecap.errors import TracecapError
 from tracecap.files.digests import digest_of
-from tracecap.pipeline.classifier.checkpoint import Head, read_description, read_head
+from tracecap.pipeline.classifier.checkpoint import Head, trained_head
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task
-from tracecap.pipeline.extractors.extractor import Extractor, resolve
-from tracecap.pipeline.extractors.settings import DetectorSettings
+from tracecap.pipeline.extractors.grid import Grid
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.images import load_image
 from tracecap.pipeline.requests import ClassifierRequest
 from tracecap.pipeline.stages.features.index import published_index
 from tracecap.pipeline.stages.features.photographs import (
     Batches,
     Photograph,
+    fault_in,
     gather,
+    in_threads,
     recorded_folders,
 )
 from tracecap.pipeline.stages.listing import (
@@ -47,7 +44,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Job:
     request: ClassifierRequest
-    start: Extractor
+    start: Grid
     parent: Head | None
     """The head of the first weights, if they are a classifier's."""
     lexicon: Lexicon
@@ -56,13 +53,13 @@ class Job:
     def prepare(cls, request: ClassifierRequest) -> Job:
         """Check the word list and fetch the weights, before the store is touched."""
         lexicon = Lexicon.read(request.concepts) if request.concepts else None
-        start = resolve(DetectorSettings("grid", request.weights))
+        start = Grid.of(request.weights)
         if start.checkpoint.resolve().is_relative_to(request.store.resolve() / SHARDS):
             raise TracecapError(
                 f"{request.weights} is this store's own classifier. Give the weights that it "
                 "came from, or another --store to fine-tune it in."
             )
-        parent = read_head(start.checkpoint) if read_description(start.checkpoint) else None
+        parent = trained_head(start.checkpoint)
         return cls(
             request, start, parent, lexicon or (parent.lexicon if parent else Lexicon.coco())
         )
@@ -81,15 +78,21 @@ class Job:
 
     def folders(self, draft: Draft) -> Batches:
         """Those that were named, or else those of the features that were extracted last."""
-        known = (recorded_folders(features) for features in reversed(draft.manifest.features))
-        return [self.request.images] if self.request.images else next(filter(None, known), [])
+        if self.request.images:
+            return [self.request.images]
+        for features in reversed(draft.manifest.features):
+            known = {} if features.imported else published_index(draft, features.name)
+            if folders := recorded_folders(features, known, Fingerprints(draft.root)):
+                return folders
+        return []
 
-    def photographs(self, draft: Draft) -> dict[str, Photograph]:
+    def photographs(self, draft: Draft, folders: Batches) -> dict[str, Photograph]:
         """By id. A head alone can also learn from features whose photographs have gone."""
-        folders, fingerprints = self.folders(draft), Fingerprints(draft.root)
-        known = published_index(draft, self.start.features) if self.request.head_only else {}
+        name, fingerprints = self.start.features, Fingerprints(draft.root)
+        features = draft.manifest.feature_set(name) if self.request.head_only else None
+        known = published_index(draft, name) if features else {}
         unwritten = Report(draft.root, COMMAND)  # the extraction will report the same files
-        found = gather(folders, known, fingerprints, unwritten)
+        found = gather(folders, known, fingerprints, unwritten, features)
         if not found:
             raise TracecapError("There are no photographs to read. Give --images FOLDER.")
         fingerprints.save()
@@ -127,19 +130,11 @@ def read_captions(draft: Draft, job: Job, images: list[str]) -> None:
 def readable(root: Path, photographs: list[Photograph]) -> dict[str, str]:
     """The fingerprint of each that decodes, by id, so that none fails hours into training."""
 
-    def decodes(path: Path) -> bool:
-        try:
-            return bool(load_image(path))
-        except BadRecord:
-            return False
-
     def check(each: Photograph) -> bool:
-        return fingerprints.learn("decodes", each.path, bool, lambda: decodes(each.path))
+        return fingerprints.learn("decodes", each.path, bool, lambda: not fault_in(each.path))
 
     fingerprints = Fingerprints(root)
-    with ThreadPoolExecutor(8) as pool:
-        results = pool.map(check, photographs)
-        whole = [*tqdm(results, "Opening photographs", len(photographs), delay=2, unit=" images")]
+    whole = in_threads(check, photographs, desc="Opening photographs")
     fingerprints.save()
     if not all(whole):
         first = photographs[whole.index(False)].path

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tracecap.pipeline.classifier.storage import extractor_of
 from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.extractors.grid import Grid, classifier_folder
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.requests import ClassifierRequest
 from tracecap.pipeline.stages.classifier.job import Job, caption_tasks
-from tracecap.pipeline.stages.features.extraction import extraction_tasks
+from tracecap.pipeline.stages.features.extraction import plan_shards
 from tracecap.pipeline.stages.sources import plan_reading
 from tracecap.store.shards import fault_of
 from tracecap.store.writer import peek
@@ -36,12 +35,12 @@ def plan_classifier(request: ClassifierRequest) -> Plan:
     if last is None:
         why = "there is none with these weights and settings"
         if not request.head_only:  # a changed CNN cannot use the features of the first weights
-            extractor = replace(extractor, backbone_digest="fine-tuned")
+            extractor = extractor.fine_tuned("not yet")
     elif fault := fault_of(draft.root, last.shard):
         why = f"its file is {fault}"
     else:
-        extractor = extractor_of(draft, last)
-    images = extraction_tasks(draft, job.folders(draft), extractor)
+        extractor = Grid.of(classifier_folder(draft, last))
+    images = plan_shards(draft, job.folders(draft), extractor).tasks
     changed = images or reading.sources != draft.manifest.sources
     if last and not why and (changed or draft.manifest.is_outdated(last)):
         why = "its captions or photographs may have changed"

@@ -6,7 +6,6 @@ to those features, and either kind of classifier is scored on them.
 
 from __future__ import annotations
 
-import dataclasses
 import logging
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,8 +22,7 @@ from tracecap.pipeline.classifier.head import first_head, fit_head
 from tracecap.pipeline.classifier.labels import Labels, divide, label_matrix, read_labels
 from tracecap.pipeline.classifier.precision import mean_average_precision
 from tracecap.pipeline.classifier.resnet import ResNet
-from tracecap.pipeline.classifier.storage import at_home, classifier_file, extractor_of, install
-from tracecap.pipeline.extractors.extractor import Extractor
+from tracecap.pipeline.extractors.grid import Grid, classifier_file, classifier_folder
 from tracecap.pipeline.requests import ClassifierRequest
 from tracecap.pipeline.stages.classifier.job import Job, read_captions, readable
 from tracecap.pipeline.stages.features.extraction import extract
@@ -42,16 +40,17 @@ log = logging.getLogger(__name__)
 def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
     job = Job.prepare(request)
     with editing(request.store) as draft:
-        photographs, folders = job.photographs(draft), job.folders(draft)
+        photographs = job.photographs(draft, folders := job.folders(draft))
         read_captions(draft, job, [*photographs])
         labels = read_labels(Store(draft.root), job.lexicon)
         _require_mentions(labels["train"], job)  # before hours of extraction
 
-        def features_of(extractor: Extractor) -> Index:
+        def features_of(extractor: Grid) -> Index:
             return extract(draft, folders, extractor, request.where, max(0.5, request.max_bad))
 
         if request.head_only:
-            index = features_of(at_home(draft, job.start))
+            job.start.point_home(draft)
+            index = features_of(job.start)
             usable = {image: row["source_digest"] for image, row in index.items()}
         else:
             captioned = [
@@ -62,10 +61,13 @@ def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
         _require_mentions(train, job)
         key = digest_of(job.identity, [(i, usable[i], sorted(train[i])) for i in train])
         classifier = _finished(draft, key) or _train(draft, job, key, train, index, photographs)
-        install(draft, classifier)
+        draft.manifest.put_classifier(classifier)
+        weights = classifier_folder(draft, classifier)
+        if features := draft.manifest.feature_set(classifier.features):
+            features.settings["weights"] = weights
         draft.publish()
         _progress_file(draft, key).unlink(missing_ok=True)
-        index = index or features_of(extractor_of(draft, classifier))
+        index = index or features_of(Grid.of(weights))
         training = _scored(draft, classifier, others, index).training
     assert training
     return {"features": classifier.features, "images": training.images, "mAP": training.mean_ap}
@@ -107,13 +109,14 @@ def _train(
         head = fit_head(head, _pooled(draft.root, index, train), labels)
     else:
         paths = [photographs[image].path for image in train]
-        head = fine_tune(resnet, head, paths, labels, job.request, _progress_file(draft, key))
+        schedule = job.request.epochs, job.request.batch_size
+        head = fine_tune(resnet, head, paths, labels, *schedule, _progress_file(draft, key))
 
     def build(out: Path) -> Tally:
         write_classifier(out, resnet.description, resnet.tensors(), head)
         return Tally(len(classes))
 
-    features = dataclasses.replace(job.start, backbone_digest=resnet.digest()).features
+    features = job.start.fine_tuned(resnet.digest()).features
     shard = write_shard(draft.root, classifier_file(features, key), build).shard
     return Classifier(features, shard, job.lexicon.text, Training(job.identity, key, len(train)))
 

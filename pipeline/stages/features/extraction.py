@@ -9,13 +9,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.classifier.storage import at_home, take_copy
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.pipeline.execution.workers import Workers
-from tracecap.pipeline.extractors.extractor import Extractor, resolve
-from tracecap.pipeline.extractors.settings import DetectorSettings
+from tracecap.pipeline.extractors.extractor import Extractor, extractor_class, resolve
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.requests import ExtractRequest
 from tracecap.pipeline.stages.features.index import (
@@ -33,7 +31,6 @@ from tracecap.pipeline.stages.features.photographs import (
     worth_trying,
 )
 from tracecap.store.features import index_rows, write_features
-from tracecap.store.reader import no_classifier
 from tracecap.store.regions import Regions
 from tracecap.store.shards import Receipt, Skip, Tally
 from tracecap.store.tables import Row
@@ -51,32 +48,25 @@ class Plan:
     """What those receipts' shards hold, by image id and fingerprint."""
     tasks: list[Task]
     report: Report
+    fingerprints: Fingerprints
 
 
 def extract_features(request: ExtractRequest) -> None:
-    root, settings = request.store, request.settings
-    extractor = _resolve(root, settings)
-    with editing(root) as draft:
-        if settings.detector == "grid":
-            take_copy(draft, extractor)
-        extract(draft, _batches(request), at_home(draft, extractor), request.where, request.max_bad)
-        if settings.detector == "grid" and not draft.manifest.classifier_of(extractor.features):
-            log.warning(
-                f"No classifier of the store's has the CNN of {settings.weights}, so these "
-                "features give no Grad-CAM targets. Run `train-classifier --head-only` on the same "
-                "weights or, for a classifier that the store has already, leave out --weights."
-            )
+    extractor = _resolve(request)
+    with editing(request.store) as draft:
+        extractor.move_into(draft)
+        extract(draft, _batches(request), extractor, request.where, request.max_bad)
 
 
 def extract(
     draft: Draft, batches: Batches, extractor: Extractor, workers: Workers, max_bad: float
 ) -> Index:
     """Bring the extractor's feature set up to date, and publish it. No batches: the set's own."""
-    fingerprints = Fingerprints(draft.root)
-    plan = _plan(draft, batches, extractor, fingerprints)
-    fingerprints.save()
+    plan = plan_shards(draft, batches, extractor)
+    plan.fingerprints.save()
+    count = sum(len(task.arguments["photographs"]) for task in plan.tasks)
     with Runner(draft, workers, for_detector=True) as runner:
-        new = runner.run(plan.tasks, f"Extracting {_count(plan.tasks):,} images")
+        new = runner.run(plan.tasks, f"Extracting {count:,} images")
     for receipt in new.values():
         plan.report.merge(receipt.tally)
     rows = plan.rows | _rows_of(draft.root, new)
@@ -110,16 +100,11 @@ def extract(
 
 def plan_extraction(request: ExtractRequest) -> list[Task]:
     """The tasks that `extract_features` would run. It leaves the store untouched."""
-    extractor = _resolve(request.store, request.settings)
-    return extraction_tasks(peek(request.store), _batches(request), extractor)
-
-
-def extraction_tasks(draft: Draft, batches: Batches, extractor: Extractor) -> list[Task]:
-    return _plan(draft, batches, extractor, Fingerprints(draft.root)).tasks
+    return plan_shards(peek(request.store), _batches(request), _resolve(request)).tasks
 
 
 def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> Tally:
-    from tracecap.pipeline.extractors.detection import detect
+    from tracecap.pipeline.extractors.batching import detect
 
     paths = [photograph.path for photograph in photographs]
     if not any(path.exists() for path in paths):
@@ -139,19 +124,17 @@ def _batches(request: ExtractRequest) -> Batches:
     return [request.images] if request.images else []
 
 
-def _resolve(root: Path, settings: DetectorSettings) -> Extractor:
-    if settings.detector != "grid" or settings.weights:
-        return resolve(settings)
-    if not peek(root).manifest.classifiers:
-        raise no_classifier(root)
-    return resolve(replace(settings, weights=str(root)))
+def _resolve(request: ExtractRequest) -> Extractor:
+    weights = request.weights or extractor_class(request.detector).default_weights(request.store)
+    return resolve(replace(request.settings, weights=weights))
 
 
-def _plan(draft: Draft, batches: Batches, extractor: Extractor, fingerprints: Fingerprints) -> Plan:
-    name = extractor.features
+def plan_shards(draft: Draft, batches: Batches, extractor: Extractor) -> Plan:
+    name, fingerprints = extractor.features, Fingerprints(draft.root)
     report, known = Report(draft.root, "extract-features"), published_index(draft, name)
-    batches = batches or recorded_folders(draft.manifest.feature_set(name))
-    wanted = gather(batches, known, fingerprints, report)
+    features = draft.manifest.feature_set(name)
+    batches = batches or recorded_folders(features, known, fingerprints)
+    wanted = gather(batches, known, fingerprints, report, features)
     if not wanted and not report.counts:
         raise TracecapError("There are no photographs to read. Give --images FOLDER.")
     receipts = receipts_in(draft.root, name)
@@ -174,7 +157,7 @@ def _plan(draft: Draft, batches: Batches, extractor: Extractor, fingerprints: Fi
         )
         for why, group in _grouped(todo, known)
     ]
-    return Plan(name, wanted, receipts, rows, tasks, report)
+    return Plan(name, wanted, receipts, rows, tasks, report, fingerprints)
 
 
 def _rows_of(root: Path, shards: Iterable[str]) -> dict[tuple[str, str], Row]:
@@ -188,14 +171,9 @@ def _grouped(todo: list[Photograph], known: Index) -> list[tuple[str, list[Photo
     fresh: list[Photograph] = []
     for each in todo:
         row = known.get(each.image_id)
-        (damaged[row["shard"]] if row and row["source_digest"] == each.digest else fresh).append(
-            each
-        )
+        group = damaged[row["shard"]] if row and row["source_digest"] == each.digest else fresh
+        group.append(each)
     size = min(256, max(8, len(fresh) // 32))
     why = f"{len(fresh):,} images are new, changed, or new to this detector"
     chunks = [(why, fresh[start : start + size]) for start in range(0, len(fresh), size)]
     return [("a shard is damaged", group) for group in damaged.values()] + chunks
-
-
-def _count(tasks: list[Task]) -> int:
-    return sum(len(task.arguments["photographs"]) for task in tasks)

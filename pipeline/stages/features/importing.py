@@ -13,8 +13,10 @@ from tracecap.files.digests import bytes_digest, digest_of
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task, shard_name
-from tracecap.pipeline.readers.features.finding import Part, find_parts
+from tracecap.pipeline.readers.features.finding import find_parts, photographs_of
+from tracecap.pipeline.readers.features.parts import Part
 from tracecap.pipeline.readers.fingerprints import Fingerprints
+from tracecap.pipeline.readers.images import images_left_in
 from tracecap.pipeline.requests import ImportRequest
 from tracecap.pipeline.stages.features.index import Index, publish_features, published_index
 from tracecap.store.features import index_rows, write_features
@@ -43,6 +45,9 @@ def import_features(request: ImportRequest) -> None:
             raise TracecapError(f"{', '.join(map(str, request.paths))} holds no usable features.")
         width = next(iter(new.values()))["width"]
         name = f"imported-{width}"
+        old, folders = draft.manifest.feature_set(name), [str(f.absolute()) for f in request.images]
+        every = dict.fromkeys([*(old.folders if old and folders else []), *folders])
+        photographs_of(new, images_left_in(every), fingerprints)  # refuses two of one id
         index = _surviving(draft, name, new) | new
         published = publish_features(
             draft,
@@ -53,11 +58,14 @@ def import_features(request: ImportRequest) -> None:
             settings={},
             width=width,
             report=report,
-            folders=[str(folder.absolute()) for folder in request.images],
+            folders=folders,
             imported=_recorded(request, tasks),
         )
     if repeats:
-        log.warning(f"{repeats:,} rows repeat an image id; the first row of each was kept.")
+        log.warning(
+            f"{len(repeats):,} rows repeat an image id, such as {repeats[0]}. The first row of "
+            "each was kept."
+        )
     log.info(f"{runner.summary(published)} The features {name} hold {len(index):,} images.")
 
 
@@ -112,10 +120,12 @@ def build(out: Path, *, part: Part) -> Tally:
     return tally
 
 
-def _index_of(root: Path, done: list[tuple[Task, Receipt]], report: Report) -> tuple[Index, int]:
-    """The first row of each image, and the number of harmless repeats."""
+def _index_of(
+    root: Path, done: list[tuple[Task, Receipt]], report: Report
+) -> tuple[Index, list[str]]:
+    """The first row of each image, and the places of its repeats."""
     index: Index = {}
-    repeats = 0
+    repeats = []
     for task, receipt in done:
         folder = task.arguments["part"].folder
         skips = [replace(skip, file=str(folder / skip.file)) for skip in receipt.tally.skips]
@@ -130,7 +140,7 @@ def _index_of(root: Path, done: list[tuple[Task, Receipt]], report: Report) -> t
                 detail = f"image {row['image_id']} has other features in {first['place']}"
                 report.add(Skip("two files claim one id", detail, file, line))
             elif first is not row:
-                repeats += 1
+                repeats.append(f"{row['place']}, after {first['place']}")
     return index, repeats
 
 

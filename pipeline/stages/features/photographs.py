@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
+from tqdm.contrib.concurrent import thread_map
 
-from tracecap.errors import BadRecord, TracecapError
+from tracecap.errors import BadRecord
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.images import find_images, load_image
+from tracecap.pipeline.readers.images import find_images, images_left_in, load_image, namesakes
 from tracecap.pipeline.stages.features.index import Index
 from tracecap.store.image_ids import image_id
 from tracecap.store.manifest import FeatureSet
@@ -22,6 +22,10 @@ from tracecap.store.shards import Skip
 
 Batches = Sequence[Sequence[Path]]
 """Groups of folders, as `gather` takes them."""
+
+in_threads = partial(thread_map, max_workers=8, delay=2, unit=" images")
+
+log = logging.getLogger(__name__)
 
 
 class Photograph(NamedTuple):
@@ -31,29 +35,71 @@ class Photograph(NamedTuple):
 
 
 def gather(
-    batches: Batches, known: Index, fingerprints: Fingerprints, report: Report
+    batches: Batches,
+    known: Index,
+    fingerprints: Fingerprints,
+    report: Report,
+    features: FeatureSet | None = None,
 ) -> dict[str, Photograph]:
     """The photographs that the set has already, and those in batches of folders, by id.
 
-    Within a batch, an id belongs to one photograph. A later batch replaces what came before.
+    None enters while another of its id is in a batch, or in a folder that `features` came from.
     """
     found: dict[str, Photograph] = {}
+    seen: list[Path] = []
     for folders in batches:
-        found |= _by_id([path.absolute() for path in find_images(folders)], fingerprints, report)
+        seen += (paths := [path.absolute() for path in find_images(folders)])
+        found |= _by_id(paths, fingerprints, report)
     # Features outlive their photographs, which may be on a disk that is not there now.
     kept = {i: Photograph(i, row["source_digest"], Path(row["source"])) for i, row in known.items()}
+    new = {i for i, each in found.items() if i not in kept or kept[i].digest != each.digest}
+    if new and features:
+        searched = {str(folder.absolute()) for folders in batches for folder in folders}
+        seen += images_left_in(each for each in features.folders if each not in searched)
+    _check_namesakes(seen, found, new, fingerprints)
     elsewhere = [each.path for i, each in kept.items() if i not in found and each.path.is_file()]
     return kept | _by_id(elsewhere, fingerprints, report) | found
 
 
-def recorded_folders(features: FeatureSet | None) -> list[list[Path]]:
-    """Those of a set's folders that still hold photographs, as batches."""
+def recorded_folders(
+    features: FeatureSet | None,
+    known: Index | None = None,
+    fingerprints: Fingerprints | None = None,
+) -> list[list[Path]]:
+    """Those of a set's folders that still hold its photographs, as batches."""
+    known, fingerprints = known or {}, fingerprints or Fingerprints()
+
+    def is_known(path: Path) -> bool:
+        digest = known.get(image_id(path.name), {}).get("source_digest")
+        return digest is not None and digest == fingerprints.digest_if_readable(path)
+
     batches = []
-    for folder in map(Path, features.folders if features else []):
-        with suppress(TracecapError):
-            find_images([folder])
-            batches.append([folder])
+    for folder in features.folders if features else []:
+        if not (paths := images_left_in([folder])):
+            continue
+        # A store that was copied into another project finds that project's folder beside it.
+        unmoved = any(f"{row['source']}/".startswith(f"{folder}/") for row in known.values())
+        if not known or unmoved or any(map(is_known, paths)):
+            batches.append([Path(folder)])
+        else:
+            log.warning(f"{folder} has none of the store's photographs. To read it, give --images.")
     return batches
+
+
+def _check_namesakes(
+    paths: list[Path], chosen: dict[str, Photograph], new: set[str], fingerprints: Fingerprints
+) -> None:
+    """A damaged photograph can be replaced, and one that is in the set keeps its place."""
+    hidden, digest = [], fingerprints.digest_if_readable
+    for path in paths:
+        each = chosen.get(image_id(path.name))
+        if each and path != each.path and digest(path) not in (each.digest, None):
+            if each.image_id not in new:
+                hidden.append(f"{path}, which has the id of {each.path}")
+            elif not fault_in(path):
+                raise namesakes(path, each.path)
+    if hidden:
+        log.warning(f"{len(hidden):,} photographs are passed over, such as {hidden[0]}. Rename it.")
 
 
 def _by_id(paths: list[Path], fingerprints: Fingerprints, report: Report) -> dict[str, Photograph]:
@@ -66,31 +112,25 @@ def _by_id(paths: list[Path], fingerprints: Fingerprints, report: Report) -> dic
             return Skip("unreadable image", str(error.strerror), str(path))
 
     present: dict[str, Photograph] = {}
-    with ThreadPoolExecutor(8) as pool:
-        results = pool.map(fingerprint, paths)
-        for result in tqdm(results, "Looking for changes", len(paths), delay=2, unit=" images"):
-            if isinstance(result, Skip):
-                report.add(result)
-            else:
-                _claim(present, result)
+    for result in in_threads(fingerprint, paths, desc="Looking for changes"):
+        if isinstance(result, Skip):
+            report.add(result)
+        elif (first := present.setdefault(result.image_id, result)).digest != result.digest:
+            raise namesakes(first.path, result.path)
     return present
 
 
 def worth_trying(photograph: Photograph, failed_before: bool, report: Report) -> bool:
     """An image that failed is opened here first, so that a rerun starts no detector in vain."""
+    path = photograph.path
+    if bad := (failed_before or not path.is_file()) and fault_in(path):
+        report.add(Skip(bad.reason, bad.detail, str(path)))
+    return not bad
+
+
+def fault_in(path: Path) -> BadRecord | None:
     try:
-        if failed_before or not photograph.path.is_file():
-            load_image(photograph.path)
+        load_image(path)
     except BadRecord as bad:
-        report.add(Skip(bad.reason, bad.detail, str(photograph.path)))
-        return False
-    return True
-
-
-def _claim(present: dict[str, Photograph], photograph: Photograph) -> None:
-    first = present.setdefault(photograph.image_id, photograph)
-    if first.digest != photograph.digest:
-        raise TracecapError(
-            f"Two different files claim the image id {photograph.image_id}: {first.path} and "
-            f"{photograph.path}. An id is a file's name without its extension: rename one."
-        )
+        return bad
+    return None

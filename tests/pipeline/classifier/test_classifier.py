@@ -15,13 +15,13 @@ from sklearn.metrics import average_precision_score
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
+from tracecap.files import hub
 from tracecap.pipeline.classifier import finetuning
 from tracecap.pipeline.classifier.checkpoint import Head, read_head
 from tracecap.pipeline.classifier.head import first_head
 from tracecap.pipeline.classifier.labels import divide, read_labels
 from tracecap.pipeline.classifier.precision import mean_average_precision
 from tracecap.pipeline.classifier.resnet import ResNet, locate_published
-from tracecap.pipeline.extractors import hub
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.store.reader import Store, read_manifest
@@ -91,6 +91,7 @@ def test_a_head_learns_and_later_commands_repeat_nothing(again):
 
 
 def test_other_splits_are_scored_and_never_trained_on(again):
+    stage(*again)  # the store has moved
     before = file_of("store").read_bytes()
     made.write_lines(Path("val.csv"), ["image,caption", "24.png,a zebra", "25.png,a boat"])
     found = as_json(*again, "--workers=0")
@@ -100,6 +101,7 @@ def test_other_splits_are_scored_and_never_trained_on(again):
 
 
 def test_new_captions_give_a_new_head_on_the_same_features(again):
+    stage(*again)  # the store has moved
     old, before = file_of("store"), made.written("store")
     recorded = DetectorSettings(**Store(Path("store")).features().settings)
     grids.write_captions(Path("train.csv"), range(20))
@@ -162,8 +164,14 @@ def test_a_class_keeps_its_parents_row_however_it_is_capitalised():
     assert child.weight.tolist() == [[2], [0]]
 
 
-def test_a_later_folder_replaces_a_photograph_for_the_classifier_too(again):
+def test_a_later_folder_replaces_a_photograph_only_once_the_first_has_gone(again):
     grids.write_photographs(Path("retouched"), [0], lambda _: {"boat": 0, "cat": 3})
+    before = made.contents(Path("store"))
+    said = stage(*again, "--images=retouched", code=1)
+    assert f"{Path('images/0.png').absolute()} and {Path('retouched/0.png').absolute()}" in said
+    assert "one id" in stage(*again[:-1], "--images=images", "--images=retouched", code=1)
+    assert made.contents(Path("store")) == before
+    Path("images/0.png").unlink()
     stage("extract-features", "--detector=grid", "--images=retouched")
     stage(*again)
     index = Store(Path("store")).index(Store(Path("store")).features()).to_pylist()
@@ -244,7 +252,7 @@ def test_prune_keeps_a_classifier_for_as_long_as_its_features(again):
         (["--weights=resnet5O"], "neither a file, a store nor a model of timm's"),
         (["--weights=gone.safetensors"], "gone.safetensors does not exist"),
         (["--weights=words.txt"], "words.txt is damaged"),
-        (["--weights=images"], "not a folder that holds config.json"),
+        (["--weights=images"], "images has no config.json"),
         (["--concepts=val.txt"], "Cannot read val.txt"),
         (["--concepts=other.txt"], "Give a list of your own with --concepts"),
         (["--store=new", "--annotations=train=train.csv"], "Give --images"),
@@ -281,7 +289,7 @@ def test_a_bare_file_is_recognised_by_its_shapes(tmp_path):
 
 @pytest.mark.parametrize("name", ["resnet50", "resnet50.a1_in1k", "hf-hub:timm/resnet50.a1_in1k"])
 def test_timms_names_lead_to_the_hub(name, monkeypatch):
-    monkeypatch.setattr(hub, "locate", lambda model, check: model)
+    monkeypatch.setattr(hub, "find_model", lambda at, **_: hub.ModelFiles(at, None, Path(), [at]))
     assert locate_published(name) == "timm/resnet50.a1_in1k"
 
 

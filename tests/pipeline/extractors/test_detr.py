@@ -18,7 +18,7 @@ from torchvision.ops import box_convert, box_iou
 from torchvision.transforms.functional import normalize, to_tensor
 
 from tracecap.errors import TracecapError
-from tracecap.pipeline.extractors.detection import detect, load_detector
+from tracecap.pipeline.extractors.batching import detect, load_detector
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 
@@ -62,7 +62,7 @@ def test_the_best_box_is_the_cat(regions):
 
 
 def test_boxes_are_the_models_own_and_row_i_is_the_mean_under_box_i(extractor, photo, regions):
-    model = load_detector(extractor).model
+    model = load_detector(extractor).network.model
     pixels = normalize(to_tensor(Image.open(photo)), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     with torch.no_grad():
         output = model(pixels[None])
@@ -110,12 +110,12 @@ def test_fewer_regions_are_the_best_ones_and_more_are_refused(extractor, photo, 
 
 
 def test_cached_weights_need_no_network_and_a_failed_download_is_explained(extractor, monkeypatch):
-    def offline(*args):
+    def offline(*args, **keywords):
         raise ConnectionError("no network")
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
-    assert resolve(SMALL) == extractor
-    with pytest.raises(TracecapError, match=r"could not be fetched .*\(no network\).*--weights"):
+    monkeypatch.setattr(huggingface_hub, "model_info", offline)
+    assert vars(resolve(SMALL)) == vars(extractor)
+    with pytest.raises(TracecapError, match=r"not download .*\(no network\).*give its folder"):
         resolve(replace(SMALL, weights="someone/another-detr"))
 
 
@@ -128,9 +128,9 @@ def test_a_folder_is_all_that_it_needs_and_it_loads_in_silence(extractor, photo,
     script = """
 import sys
 from pathlib import Path
-from tracecap.pipeline.extractors import detection, extractor
+from tracecap.pipeline.extractors import batching, extractor
 settings = extractor.DetectorSettings("detr", sys.argv[1], size=64)
-[(_, regions)] = detection.detect(extractor.resolve(settings), [Path(sys.argv[2])])
+[(_, regions)] = batching.detect(extractor.resolve(settings), [Path(sys.argv[2])])
 print(regions.features.shape)
 """
     no_hub = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
@@ -149,15 +149,15 @@ def test_weights_that_do_not_fit_are_refused(extractor, photo, tmp_path):
     with pytest.raises(TracecapError, match=r"1 missing \(first bbox.*1 misshapen \(first class"):
         list(detect(resolve(settings), [photo]))
     os.truncate(tmp_path / "model.safetensors", 1000)
-    with pytest.raises(TracecapError, match="Download it again"):
+    with pytest.raises(TracecapError, match="download it again"):
         list(detect(resolve(settings), [photo]))
 
 
 def test_a_folder_of_something_else_is_refused(tmp_path):
     settings = replace(SMALL, weights=str(tmp_path))
-    with pytest.raises(TracecapError, match="is not a folder that holds"):
+    with pytest.raises(TracecapError, match=r"has no config\.json"):
         resolve(settings)
     (tmp_path / "model.safetensors").touch()
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    with pytest.raises(TracecapError, match="does not describe a DETR"):
+    with pytest.raises(TracecapError, match="is not a DETR"):
         resolve(settings)

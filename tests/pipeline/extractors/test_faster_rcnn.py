@@ -20,7 +20,7 @@ from safetensors.torch import save_file
 from torchvision.ops import nms
 
 from tracecap.errors import TracecapError
-from tracecap.pipeline.extractors.detection import detect, load_detector
+from tracecap.pipeline.extractors.batching import detect, load_detector
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 
@@ -30,8 +30,7 @@ from detectron2.config import get_cfg  # noqa: E402
 from detectron2.engine import DefaultPredictor  # noqa: E402
 from detectron2.structures import Boxes  # noqa: E402
 
-from tracecap.pipeline.extractors import zoo  # noqa: E402
-from tracecap.pipeline.extractors.faster_rcnn import FasterRcnn  # noqa: E402
+from tracecap.pipeline.extractors import detectron2_zoo as zoo  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.meshgrid")
 
@@ -143,7 +142,7 @@ def test_half_precision_leaves_the_boxes_in_float32(tiny):
     pixels = torch.from_numpy(skimage.data.coffee()[::4, ::4]).permute(2, 0, 1)[None].float()
     with torch.inference_mode():
         [(boxes, features)], [(exact_boxes, exact)] = (
-            FasterRcnn(resolve(tiny), torch.device("cpu"), half)(pixels) for half in (True, False)
+            resolve(tiny).load(torch.device("cpu"), half)(pixels) for half in (True, False)
         )
     distance, nearest = torch.cdist(boxes, exact_boxes).min(dim=1)
     same = distance < 2e-3
@@ -273,10 +272,10 @@ def test_the_zoo_is_used_in_silence(tiny, photo):
     script = """
 import sys
 from pathlib import Path
-from tracecap.pipeline.extractors import detection, extractor, zoo
+from tracecap.pipeline.extractors import batching, extractor, detectron2_zoo as zoo
 zoo._published_url(None)
 settings = extractor.DetectorSettings(weights=sys.argv[1], architecture=sys.argv[2])
-[(_, regions)] = detection.detect(extractor.resolve(settings), [Path(sys.argv[3])])
+[(_, regions)] = batching.detect(extractor.resolve(settings), [Path(sys.argv[3])])
 print(regions.features.shape)
 """
     command = [sys.executable, "-c", script, tiny.weights, tiny.architecture, photo]

@@ -18,7 +18,7 @@ from tracecap.concepts.lexicon import Lexicon
 from tracecap.evaluation.evaluate import Evaluation
 from tracecap.evaluation.request import EvaluateRequest
 from tracecap.pipeline.classifier.checkpoint import Head, read_head
-from tracecap.pipeline.extractors.detection import detect
+from tracecap.pipeline.extractors.batching import detect
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.stages.gradcam import caption_targets, class_maps, distributions

@@ -166,7 +166,7 @@ def test_another_detector_makes_another_set_and_its_targets(detector, tmp_path):
     assert np.shape(as_json("inspect", "--image-id=0", "--features", first)["boxes"]) == (100, 4)
 
 
-def test_a_folder_named_later_replaces_a_photograph(detector, tmp_path):
+def test_a_folder_named_later_replaces_a_photograph_that_has_gone(detector, tmp_path):
     stage(
         "extract-features",
         "--images",
@@ -175,6 +175,7 @@ def test_a_folder_named_later_replaces_a_photograph(detector, tmp_path):
     )
     mended = made.write_photographs(tmp_path / "new", [9])
     (mended / "000000000009.jpg").rename(mended / "000000000001.jpg")
+    (tmp_path / "old/000000000001.jpg").unlink()
     said = stage("extract-features", "--images", mended, *detector)
     assert "Extracting 1 images" in said
     assert "hold 3 images" in said

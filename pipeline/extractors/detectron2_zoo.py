@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import warnings
 from pathlib import Path
 
@@ -29,7 +30,7 @@ warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming releas
 
 def config_file(architecture: str | None) -> Path:
     """A YAML's own path, or that of a zoo config, named with or without folder and `.yaml`."""
-    name = architecture or DEFAULT_ARCHITECTURE
+    name = os.path.expanduser(architecture or DEFAULT_ARCHITECTURE)  # noqa: PTH111
     if Path(name).suffix == ".py":
         raise TracecapError(f"{name} is a config in Python, which is not run. {_USE_RCNN}")
     if Path(name).is_file():
@@ -74,12 +75,8 @@ def name_of(architecture: str | None) -> str:
     return digest_of(model, stated.get("INPUT"))
 
 
-def locate_weights(weights: str | None, architecture: str | None) -> Path:
-    """The user's checkpoint, or else the zoo's, through detectron2's own download cache."""
-    if weights is not None:
-        if not Path(weights).is_file():
-            raise TracecapError(f"{weights} is not a file. Give a checkpoint as --weights.")
-        return Path(weights)
+def published_weights(architecture: str | None) -> Path:
+    """The zoo's checkpoint, through detectron2's own download cache."""
     url = _published_url(architecture)
     try:
         return Path(PathManager.get_local_path(url))

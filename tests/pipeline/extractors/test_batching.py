@@ -9,15 +9,23 @@ import torch
 from PIL import Image
 
 from tracecap.errors import TracecapError
-from tracecap.pipeline.extractors import detection, extractor
-from tracecap.pipeline.extractors.detector import Detector
+from tracecap.pipeline.extractors import Extractor, batching, extractor
 from tracecap.pipeline.extractors.settings import DetectorSettings
 
 
-class Fake(Detector):
+class Brightness(Extractor):
+    size, longest = 32, 200
+
+    def load(self, device, half):
+        return Fake()
+
+
+SMALL = Brightness(DetectorSettings())
+
+
+class Fake:
     def __init__(self):
-        super().__init__(32, 200, torch.device("cpu"), half=False)
-        self.batch_size, self.fits, self.gain, self.boxes, self.batches = 8, 8, 1.0, 1, []
+        self.fits, self.gain, self.boxes, self.batches = 8, 1.0, 1, []
 
     def __call__(self, pixels):
         assert pixels.is_contiguous(memory_format=torch.channels_last)
@@ -30,9 +38,10 @@ class Fake(Detector):
 
 @pytest.fixture
 def fake(monkeypatch):
-    detector = Fake()
-    monkeypatch.setattr(detection, "load_detector", lambda _: detector)
-    return detector
+    batching.load_detector.cache_clear()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    (loaded := batching.load_detector(SMALL)).batch_size = 8
+    return loaded.network
 
 
 def pictures(folder, sizes):
@@ -50,44 +59,44 @@ def assert_each_has_its_own(outcomes, paths):
 
 def test_images_are_batched_by_shape_and_never_padded(fake, tmp_path):
     paths = pictures(tmp_path, [(64, 32), (32, 48), (128, 64)] * 5)
-    assert_each_has_its_own(detection.detect(None, paths), paths)
+    assert_each_has_its_own(batching.detect(SMALL, paths), paths)
     assert sorted(fake.batches) == [(2, 3, 32, 64), (5, 3, 48, 32), (8, 3, 32, 64)]
 
 
 def test_few_images_are_held_however_many_shapes_there_are(fake, tmp_path, monkeypatch):
     paths, decoded, outcomes = pictures(tmp_path, [(32 + i, 32) for i in range(150)]), [], []
     monkeypatch.setattr(
-        detection, "load_image", lambda p: decoded.append(p) or Image.open(p).convert("RGB")
+        batching, "load_image", lambda p: decoded.append(p) or Image.open(p).convert("RGB")
     )
-    for outcome in detection.detect(None, paths):
-        assert len(decoded) - len(outcomes) <= detection.MAX_WAITING + detection.DECODE_AHEAD
+    for outcome in batching.detect(SMALL, paths):
+        assert len(decoded) - len(outcomes) <= batching.MAX_WAITING + batching.DECODE_AHEAD
         outcomes.append(outcome)
     assert_each_has_its_own(outcomes, paths)
 
 
 def test_a_full_gpu_halves_the_batch_for_good(fake, tmp_path):
     fake.fits, paths = 3, pictures(tmp_path, [(32, 32)] * 13)
-    assert_each_has_its_own(detection.detect(None, paths), paths)
+    assert_each_has_its_own(batching.detect(SMALL, paths), paths)
     assert [shape[0] for shape in fake.batches] == [8, 4, 2, 2, 2, 2, 2, 2, 1]
 
 
 def test_a_gpu_too_full_for_one_image_is_an_error(fake, tmp_path):
     fake.fits = 0
     with pytest.raises(TracecapError, match=r"too little free memory for .*0\.png"):
-        list(detection.detect(None, pictures(tmp_path, [(32, 32)] * 3)))
+        list(batching.detect(SMALL, pictures(tmp_path, [(32, 32)] * 3)))
 
 
 def test_a_bad_image_is_reported_and_the_rest_go_on(fake, tmp_path):
     paths, bad = pictures(tmp_path, [(32, 32)] * 3), tmp_path / "bad.jpg"
     bad.write_text("not a picture")
-    outcomes = dict(detection.detect(None, [paths[0], bad, *paths[1:]]))
+    outcomes = dict(batching.detect(SMALL, [paths[0], bad, *paths[1:]]))
     assert outcomes.pop(bad).reason == "unreadable image"
     assert_each_has_its_own(outcomes.items(), paths)
 
 
 def test_an_image_without_boxes_is_reported(fake, tmp_path):
     fake.boxes = 0
-    [(_, outcome)] = detection.detect(None, pictures(tmp_path, [(32, 32)]))
+    [(_, outcome)] = batching.detect(SMALL, pictures(tmp_path, [(32, 32)]))
     assert outcome.reason == "no regions"
 
 
@@ -95,14 +104,14 @@ def test_an_image_without_boxes_is_reported(fake, tmp_path):
 def test_features_that_float16_cannot_hold_are_an_error(fake, tmp_path, gain):
     fake.gain = gain
     with pytest.raises(TracecapError, match=r"1\.png are not finite, or overflow float16"):
-        list(detection.detect(None, pictures(tmp_path, [(32, 32)] * 2)[1:]))
+        list(batching.detect(SMALL, pictures(tmp_path, [(32, 32)] * 2)[1:]))
 
 
 @pytest.mark.parametrize(
-    ("size", "shape"), [((1, 1), (32, 32, 3)), ((5000, 1), (32, 200, 3)), ((2, 900), (200, 32, 3))]
+    ("size", "shape"), [((1, 1), (32, 32)), ((5000, 1), (200, 32)), ((2, 900), (32, 200))]
 )
 def test_specks_and_slivers_get_a_size_that_a_network_can_take(size, shape):
-    assert Fake().resize(Image.new("RGB", size)).shape == shape
+    assert SMALL.resized(*size) == shape
 
 
 @pytest.mark.parametrize(
@@ -112,16 +121,19 @@ def test_specks_and_slivers_get_a_size_that_a_network_can_take(size, shape):
         ({"regions": 0}, "regions must be a whole number, 1 or more, not 0"),
         ({"size": 8}, "size must be a whole number, 32 or more"),
         ({"proposals": "300"}, "proposals must be a whole number"),
-        ({"detector": "detr", "architecture": "x"}, "architecture is a setting of faster-rcnn"),
+        ({"detector": "detr", "architecture": "x"}, "Leave out architecture, which detr"),
+        ({"detector": "grid", "regions": 36}, "Leave out regions, which grid"),
     ],
 )
 def test_wrong_settings_are_explained(fields, message):
     with pytest.raises(TracecapError, match=message):
-        DetectorSettings(**fields)
+        extractor.resolve(DetectorSettings(**fields))
 
 
 def test_without_detectron2_the_user_is_told_both_ways_out(monkeypatch):
-    monkeypatch.setitem(sys.modules, "detectron2", None)
+    for name in ("detectron2", "detectron2.config"):
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, "tracecap.pipeline.extractors.faster_rcnn", raising=False)
     with pytest.raises(TracecapError, match=r"conda-forge detectron2.*--detector detr"):
         extractor.resolve(DetectorSettings())
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_weights
 from torchvision.ops import box_convert
 
-from tracecap.pipeline.extractors.detr import IMAGENET_MEAN, IMAGENET_STD, load_model
+from tracecap.pipeline.extractors.batch_norms import fold_batch_norms
+from tracecap.pipeline.extractors.detr_network import IMAGENET_MEAN, IMAGENET_STD, load_model
 from tracecap.pipeline.extractors.settings import MIN_SIDE
 
 _SHORTER, _LONGER = 416, 640  # half its usual size: what a hand circles is large
@@ -21,7 +19,7 @@ _CONFIDENT = 0.3
 
 class ObjectDetector:
     def __init__(self, checkpoint: Path, device: torch.device) -> None:
-        _fold_norms(model := load_model(checkpoint))
+        fold_batch_norms(model := load_model(checkpoint))
         self._model = model.to(device, memory_format=torch.channels_last)
 
     @torch.inference_mode()
@@ -41,16 +39,3 @@ class ObjectDetector:
         return [
             (names[label], score, tuple(box)) for label, score, box in rows if score > _CONFIDENT
         ]
-
-
-def _fold_norms(model: nn.Module) -> None:
-    """Each frozen batch norm into the convolution before it. They take a sixth of the time."""
-    for parent in list(model.modules()):
-        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):
-                held = norm.state_dict()
-                statistics = held["running_mean"], held["running_var"], 1e-5
-                conv.weight, conv.bias = fuse_conv_bn_weights(
-                    conv.weight, conv.bias, *statistics, held["weight"], held["bias"]
-                )
-                setattr(parent, name, nn.Identity())
