@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import regex
 
-from tracecap.store.sentences import STOPS, sentence_ends
+from tracecap.store.sentences import sentence_ends
 
 PAD, START, END, UNKNOWN = range(4)
 SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>")
@@ -36,7 +36,6 @@ UNFINISHED = frozenset(
     have having there's it's i we they he she see , ; : - & ( 、
     """.split()  # noqa: SIM905
 )
-FULL_STOPS = STOPS
 
 _NO_SPACE = regex.compile(
     r" (?=[.,;:!?%)\]。、])|(?<=[(\[。、]) "

@@ -92,10 +92,14 @@ def test_a_scene_without_a_trace_reads_the_same_in_any_company():
 
 
 def test_it_learns_the_task_and_how_long_words_take(built):
-    settings = ["--preset=tracecap-small", "--steps=300", "--set=model.dropout=0"]
-    settings += ["--set=train.learning_rate=1e-2", "--set=train.self_critical=0"]
-    tracecap("train", "--store", built, *TINY, *settings)
-    assert as_json("evaluate", "--no-meteor", "--reverse")["BLEU-4"] > 85
+    """In so few steps, the same model without a clock is still guessing the things' names."""
+    settings = {
+        **{"model.encoder_layers": 1, "model.decoder_layers": 1, "model.dropout": 0},
+        **{"train.learning_rate": 1e-2, "train.self_critical": 0, "data.holdout": 0},
+    }
+    flags = [*TINY, "--preset=tracecap-small", *(f"--set={k}={v}" for k, v in settings.items())]
+    tracecap("train", "--store", built, "--steps=150", *flags)
+    assert as_json("evaluate", "--no-meteor", "--reverse")["BLEU-4"] > 90
     run = Run.open(Path("run"))
     tokens = torch.tensor([run.vocabulary.tokens.index(word) for word in ("is", ".")])
     learnt = run.trained_model().clock.log_durations(tokens).exp()

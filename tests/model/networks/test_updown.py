@@ -6,9 +6,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from made import as_json, tracecap
+from made import (
+    CORNERS,
+    THINGS,
+    features_of,
+    stage,
+    things_in,
+    tracecap,
+    write_features,
+    write_lines,
+)
 from models import FAMILIES, batch_of, criterion_of, random_model, random_samples
 
+from tracecap import Regions, load
 from tracecap.model.data import loader
 from tracecap.model.data.order import batches_by_image
 from tracecap.model.devices import Compute
@@ -107,23 +117,27 @@ def test_an_image_is_read_once_for_all_its_captions(built, monkeypatch, accumula
     torch.testing.assert_close(learner.backward(batch), learner.backward(apart))
 
 
-def test_the_lstm_learns_from_trace_targets(built):
-    def loss(penalty):
-        run = Path(f"run{penalty}")
-        settings = [f"--set=loss.penalty={penalty}", "--set=train.learning_rate=1e-2"]
-        tracecap("train", "--store", built, "--run", run, *FLAGS, "--steps=150", *settings)
-        assert Run.open(run).record.config.data.source == "trace"
-        job = prepare(
-            TrainRequest(
-                store=built,
-                run=Path("unused"),
-                preset="loopcag-small",
-                settings={"data.min_count": 2, "train.batch_size": 100},
-            )
-        )
-        [(batch, _)] = loader.stream(training_batches(job, CPU), [0], CPU.device)
-        attention = Run.open(run).trained_model()(batch).attention
-        return attention_penalty(attention, batch.scores, batch.guided).mean()
+@pytest.mark.parametrize("pointed", ["cat", "dog"])
+def test_the_lstm_learns_to_look_where_the_trace_was(pointed):
+    """Only the traces differ, so without the penalty both would train one and the same model."""
+    images = [image for image in range(90) if {0, 1} <= {*things_in(image)}]
+    corners = {image: things_in(image).tolist().index(THINGS.index(pointed)) for image in images}
+    seen, unseen = images[:-6], images[-6:]
 
-    assert loss(2) < 0.92 * loss(0)
-    assert as_json("evaluate", "--run", "run2", "--no-meteor")["BLEU-1"] > 20
+    def narrative(image):
+        x, y = (CORNERS[corners[image], :2] + 0.25).tolist()
+        timed = [{"utterance": "pet", "start_time": 0, "end_time": 1}]
+        said = {"caption": "pet", "timed_caption": timed, "traces": [[{"x": x, "y": y, "t": 0}]]}
+        return {"image_id": str(image), "annotator_id": 0} | said
+
+    stage("import-features", write_features(Path("f.tsv"), seen))
+    write_lines(Path("n.jsonl"), map(narrative, seen))
+    stage("build-supervision", "--annotations=train=n.jsonl")
+    tracecap("train", *FLAGS, "--steps=40", "--set=train.learning_rate=2e-2")
+    assert Run.open(Path("run")).record.config.data.source == "trace"
+    captioner = load("run")
+    for image in unseen:
+        features = features_of(image)
+        caption = captioner.caption(Regions(np.float32(CORNERS[: len(features)]), features))
+        assert caption.text == "Pet"
+        assert caption.attention[0, corners[image]] > 0.9

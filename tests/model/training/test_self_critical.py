@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from made import TINY, tracecap
+from made import TINY, stage, tracecap, write_features, write_lines
 from pycocoevalcap.cider.cider import Cider
 
 from tracecap.errors import Stopped
@@ -22,6 +22,11 @@ from tracecap.model.training.trainer import new_learner, training_batches
 
 CPU = Compute.local("cpu")
 TEXT = st.lists(st.integers(0, 5), min_size=1, max_size=12)
+TRANSFORMER = [
+    "--set=model.trace=false",
+    "--set=model.encoder_layers=1",
+    "--set=model.decoder_layers=1",
+]
 LSTM = ["--preset=attention-penalty-small", "--set=model.embedding=16"]
 
 
@@ -67,15 +72,26 @@ def test_the_order_reward_favours_the_traces_order(built):
     assert rewards(2) - rewards(0) == pytest.approx([1, -1, 0])
 
 
-@pytest.mark.parametrize("flags", [[], LSTM], ids=["transformer", "lstm"])
-def test_the_reward_rises(built, flags):
-    """The policy gradient all but drowns the other losses, so the rise is its own."""
-    settings = ["--set=train.self_critical=0.6", "--set=train.self_critical_learning_rate=3e-3"]
-    settings += ["--set=loss.policy=10000", "--set=train.log_every=20", "--set=model.dropout=0"]
-    tracecap("train", "--store", built, *TINY, *flags, "--steps=150", *settings)
-    rewards = [entry["reward"] for entry in read_log(Path("run")) if "reward" in entry]
-    assert rewards[-1] > 1.1 * rewards[0]
-    assert Run.open(Path("run")).progress("likelihood").step == 60
+@pytest.mark.parametrize("flags", [TRANSFORMER, LSTM], ids=["transformer", "lstm"])
+def test_the_reward_rises_beyond_what_likelihood_can_reach(flags):
+    """Of a picture's twelve captions, four agree and the rest share no word. A match earns 7.5.
+
+    Likelihood teaches a model to say each as often as it was written, which earns
+    7.5 · (4² + 8) / 12² = 1.25. Always saying the commonest earns 7.5 · 4 / 12 = 2.5.
+    """
+    rows = [f"{i},first{i}x{n} second{i}x{n}" for i in range(2) for n in [0, 0, 0, *range(9)]]
+    stage("import-features", write_features(Path("f.tsv"), range(2)))
+    write_lines(Path("captions.csv"), ["image,caption", *rows])
+    stage("build-supervision", "--annotations=train=captions.csv")
+    settings = {
+        **{"loss.policy": 1000, "loss.guidance": 0, "loss.penalty": 0, "model.dropout": 0},
+        **{"train.learning_rate": 1e-2, "train.self_critical_learning_rate": 1e-2},
+        **{"train.self_critical": 0.5, "train.batch_size": 12, "train.log_every": 10},
+        **{"data.by_image": False, "data.holdout": 0, "data.max_tokens": 4},
+    }
+    tracecap("train", *TINY, *flags, "--steps=80", *(f"--set={k}={v}" for k, v in settings.items()))
+    assert read_log(Path("run"))[-1]["reward"] > (1.25 + 2.5) / 2
+    assert Run.open(Path("run")).progress("likelihood").step == 40
 
 
 def test_a_run_resumed_among_self_critical_steps_equals_an_unbroken_one(built, monkeypatch):
