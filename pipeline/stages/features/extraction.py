@@ -116,6 +116,9 @@ def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> 
             tally.skip(Skip(result.reason, result.detail, str(path)))
         else:
             found.append((image, digest, result))
+    if len(widths := {regions.features.shape[1] for *_, regions in found}) > 1:
+        name = extractor.settings.detector
+        raise TracecapError(f"The detector '{name}' gave features of the widths {sorted(widths)}.")
     tally.rows = write_features(out, found)
     return tally
 
