@@ -15,6 +15,7 @@ import time
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -71,15 +72,16 @@ class CaptionFile:
 
     def review(self, photographs: Iterable[Path]) -> None:
         """Compare each with its rows, by whatever path it is given."""
-        places, listed = {_place(self._path.parent / name): name for name in self._rows}, False
+        folder, listed = self._path.absolute().parent, False
+        places = cache(lambda: {_place(folder / name): name for name in self._rows})  # slow
         for path in photographs:
-            name = self._format.written(str(name_from(self._path.parent, path)))
-            if name in self._rows or (name := places.get(_place(path), name)) in self._rows:
+            name = self._format.written(str(name_from(folder, path)))
+            if name in self._rows or (name := places().get(_place(path), name)) in self._rows:
                 listed = True
                 self._review(path, name)
             else:
                 self.due[path] = name, stamp_of(path), []
-        if places and not listed and not any(map(os.path.exists, places)):
+        if self._rows and not listed and not any(map(os.path.exists, places())):
             raise TracecapError(
                 f"No photograph that {self._path} lists, such as {min(self._rows)}, is there any "
                 "more, so each would get a second row. Move them back, or name another --output."
