@@ -44,11 +44,8 @@ class Extractor:
     def __init__(self, settings: DetectorSettings) -> None:
         """Check that it can run, and fetch its weights if they are not here yet."""
         for name in self.unused:
-            if getattr(settings, name) not in (
-                None,
-                getattr(DetectorSettings, name),
-                getattr(self, name),
-            ):
+            usual = None, getattr(DetectorSettings, name), getattr(self, name)
+            if getattr(settings, name) not in usual:
                 raise TracecapError(f"Leave out {name}, which {settings.detector} does not take.")
         weights, architecture = _anchored(settings.weights), _anchored(settings.architecture)
         self.settings = replace(settings, weights=weights, architecture=architecture)

@@ -36,10 +36,8 @@ class FasterRcnn(Extractor):
     unused = ()
 
     def __init__(self, settings: DetectorSettings) -> None:
-        config, self.architecture = (
-            read_config(settings.architecture),
-            name_of(settings.architecture),
-        )
+        config = read_config(settings.architecture)
+        self.architecture = name_of(settings.architecture)
         self.size, self.longest = config.INPUT.MIN_SIZE_TEST, config.INPUT.MAX_SIZE_TEST
         self.proposals = proposals = settings.proposals or config.MODEL.RPN.POST_NMS_TOPK_TEST
         if settings.regions > proposals:

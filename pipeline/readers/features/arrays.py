@@ -12,7 +12,7 @@ import numpy as np
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import digest_of
-from tracecap.pipeline.readers.features.parts import Part, Size, Source, checked_regions
+from tracecap.pipeline.readers.features.parts import Entry, Part, Size, checked_regions
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.store.image_ids import image_id
 from tracecap.store.regions import Regions
@@ -55,9 +55,9 @@ class ImageFiles:
 class ArrayPart(Part):
     images: tuple[ImageFiles, ...]
 
-    def _sources(self) -> Iterator[Source]:
+    def _entries(self) -> Iterator[Entry]:
         for image in self.images:
-            yield Source(str(image.features), None, id_of(image.features), image.load)
+            yield Entry(str(image.features), None, id_of(image.features), image.load)
 
 
 def array_parts(images: Sequence[ImageFiles], fingerprints: Fingerprints) -> list[Part]:

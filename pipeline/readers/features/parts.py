@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,21 +21,12 @@ Size = tuple[float, float]
 """An image's width and height."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    file: str
-    line: int | None
-    """The line of `file`, from 1; None where each image has a file of its own."""
-    image_id: str
-    regions: Regions | BadRecord
-
-
-@dataclass(frozen=True)
-class Source:
+class Entry(NamedTuple):
     """One image's record, found but not yet decoded."""
 
     file: str
     line: int | None
+    """The line of `file`, from 1; None where each image has a file of its own."""
     image_id: str
     load: Callable[[], Regions]
     may_be_cut: bool = False
@@ -54,23 +46,23 @@ class Part(ABC):
     stored_bytes: float
     """Roughly how large its shard will be."""
 
-    def read(self) -> Iterator[Entry]:
-        """A damaged record is an Entry with a BadRecord. Wrong values raise TracecapError."""
+    def read(self) -> Iterator[tuple[Entry, Regions | BadRecord]]:
+        """A damaged record comes with a BadRecord. Wrong values raise TracecapError."""
         width = None
-        for source in self._sources():
+        for entry in self._entries():
             regions: Regions | BadRecord
             try:
-                regions = source.load()
-                width = _same_width(regions, width, source.may_be_cut)
+                regions = entry.load()
+                width = _same_width(regions, width, entry.may_be_cut)
             except BadRecord as problem:
                 regions = problem
             except TracecapError as error:
-                place = f", line {source.line}" if source.line else ""
-                raise TracecapError(f"{source.file}{place}: {error}") from None
-            yield Entry(source.file, source.line, source.image_id, regions)
+                place = f", line {entry.line}" if entry.line else ""
+                raise TracecapError(f"{entry.file}{place}: {error}") from None
+            yield entry, regions
 
     @abstractmethod
-    def _sources(self) -> Iterator[Source]: ...
+    def _entries(self) -> Iterator[Entry]: ...
 
 
 def checked_regions(boxes: np.ndarray, features: np.ndarray, size: Size | None) -> Regions:

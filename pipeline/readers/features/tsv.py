@@ -16,7 +16,7 @@ from tracecap.errors import BadRecord, TracecapError
 from tracecap.files import text
 from tracecap.files.digests import digest_of
 from tracecap.pipeline.readers import pieces
-from tracecap.pipeline.readers.features.parts import Part, Source, checked_regions
+from tracecap.pipeline.readers.features.parts import Entry, Part, checked_regions
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.images import namesakes
 from tracecap.store.image_ids import canonical_id
@@ -45,7 +45,7 @@ class TsvPart(Part):
     piece: pieces.Piece | None
     """None for a gzip or UTF-16 file, which can only be read from its start."""
 
-    def _sources(self) -> Iterator[Source]:
+    def _entries(self) -> Iterator[Entry]:
         if self.piece is None:
             lines = enumerate(_decoded_lines(self.path), 1)
         else:
@@ -63,7 +63,7 @@ class TsvPart(Part):
                         raise namesakes(other, f"{path} ({self.path}, lines {at} and {number})")
                 load = partial(_regions, cells, self.columns)
                 is_last = line is not None and not line.endswith(b"\n")
-                yield Source(str(self.path), number, name, load, may_be_cut=is_last)
+                yield Entry(str(self.path), number, name, load, may_be_cut=is_last)
 
 
 def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:

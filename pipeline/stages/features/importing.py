@@ -107,9 +107,9 @@ def build(out: Path, *, part: Part) -> Tally:
     tally = Tally()
 
     def images() -> Iterator[tuple[str, str, Regions]]:
-        for entry in part.read():
+        for entry, regions in part.read():
             file = str(Path(entry.file).relative_to(part.folder))  # so that the folder can move
-            if isinstance(regions := entry.regions, BadRecord):
+            if isinstance(regions, BadRecord):
                 tally.skip(Skip(regions.reason, regions.detail, file, entry.line))
                 continue
             tally.origins.append((file, entry.line))

@@ -2,6 +2,7 @@ import base64
 import gzip
 import pickle
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def row(name="7", size=(200, 100), boxes=PIXELS, features=FEATURES):
 
 def entries(*paths, **options):
     parts = pickle.loads(pickle.dumps(find_parts(paths, **options)))
-    return [entry for part in parts for entry in part.read()]
+    return [SimpleNamespace(**e._asdict(), regions=r) for part in parts for e, r in part.read()]
 
 
 def assert_is_the_image(entry):
