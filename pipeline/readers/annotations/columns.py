@@ -41,8 +41,8 @@ _FOLDER_NAME = "directory|folder|filepath"
 _FLAG = "(is)?(rejected|precanned|canned|spam)"
 _OTHER_IDS = {"imageid": "id", "imgid": "imgid", "cocoid": "cocoid"}
 
-_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
-FILE_NAME = re.compile(rf"(https?://[^?]+(?:{_SUFFIX})\?.*|.+(?:{_SUFFIX}))(?:#\d+)?", re.I)
+SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
+FILE_NAME = re.compile(rf"(https?://[^?]+(?:{SUFFIX})\?.*|.+(?:{SUFFIX}))(?:#\d+)?", re.I)
 """Flickr's caption files add `#0` to `#4` to the name."""
 ID = re.compile(r"(?=\D*\d)[\w.-]+")
 _PHRASE = re.compile(r"[^\W\d],?\s+[^\W\d]|[\u0e00-\ud7ff]{2}")  # two words, or a spaceless script

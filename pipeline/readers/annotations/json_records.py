@@ -68,8 +68,9 @@ class Keys:
             record = record | {key: new for key, new in named.items() if record.get(key) != new}
             return [Entry(record, {}, path=str(image))]
         place = self.columns.read([record.get(key) for key in self._keys])
-        if self._captions != ["caption"] or image_id(str(image)) != image_id(
-            str(record.get("image_id"))
+        own = record.get("image_id")
+        if self._captions != ["caption"] or (
+            image != own and image_id(str(image)) != image_id(str(own))
         ):
             return place
         match place:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,10 +17,14 @@ DAMAGED = "\uffff"
 """Stands for an invalid byte or half a surrogate pair, at which ijson would stop."""
 
 _BLOCK = 1 << 18
-_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")', re.DOTALL)
-_TO_LAST_COMMA = re.compile(rf'(?:,?(?:[^",]++|{_STRING.pattern})*+(?=,))*+', re.DOTALL)
-_LAX = re.compile(r"(NaN|-?Infinity)|\ufeff|,(?=\s*+[]}])|(?<![\d.-])(-?\d{19,}+)(?![.eE])")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_LAX = {"NaN": "null", "-Infinity": "null", "Infinity": "null", "\ufeff": ""}
+_LAST_COMMA = re.compile(r",(?=\s*+[]}])")
+_LONG_INTEGER = re.compile(r"([:,\[\s])(-?\d{19,}+)(?![.eE])")
+_ALL_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_HALF_A_PAIR = re.compile(r"\\u(?i:(d[89ab]..\\ud[c-f]..)|d[89a-f]..)")
+_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | dict.fromkeys(
+    range(0xD800, 0xE000), DAMAGED
+)
 
 
 def parsed(
@@ -51,33 +54,37 @@ def _blocks(path: Path, encoding: str | None, level: int) -> Iterator[bytes]:
     rest, depth, held = "", 0, 0
     with open_text(path, encoding) as file:
         while text := rest + (block := file.read(_BLOCK)):
-            cut = _TO_LAST_COMMA.match(text).end() if block else len(text)  # type: ignore[union-attr]
-            parts, rest = _STRING.split(text[:cut]), text[cut:]
+            # Once no quote is escaped, every second part is a string.
+            parts = text.replace("\\\\", "\\u005c").replace('\\"', "\\u0022").split('"')
+            rest = _cut_off_end(parts) if block else ""
             between = "\0".join(parts[::2])
             depths = depth + records.depths(utf8(between))
-            depth, held = depths[-1], 0 if depths.min() <= level else held + cut
+            depth, held = depths[-1], 0 if depths.min() <= level else held + len(block)
             if depths.max() > records.MAX_NESTING:
                 raise TracecapError(f"{path}: {records.too_deep()}")
-            if held + len(rest) > records.MAX_LINE_BYTES:
-                limit = records.MAX_LINE_BYTES >> 20
-                raise TracecapError(
-                    f"{path}: a record is over the limit of {limit} MiB. Remove it."
-                )
-            parts[::2] = _LAX.sub(_strict_word, between).split("\0")
-            parts[1::2] = [
-                s if s.isprintable() and "\\ud" not in s else _strict_string(s) for s in parts[1::2]
-            ]
-            if cut:
-                yield utf8("".join(parts))
+            if max(held, len(rest)) > (limit := records.MAX_LINE_BYTES):
+                raise TracecapError(f"{path}: a record is over the limit of {limit >> 20} MiB.")
+            parts[::2] = _strict_marks(between).split("\0")
+            if not "".join(parts[1::2]).isprintable():
+                parts[1::2] = [string.translate(_ESCAPES) for string in parts[1::2]]
+            yield utf8(
+                _HALF_A_PAIR.sub(lambda pair: pair[0] if pair[1] else DAMAGED, '"'.join(parts))
+            )
 
 
-def _strict_word(match: re.Match[str]) -> str:
+def _cut_off_end(parts: list[str]) -> str:
+    """Take away the last token, which may go on in the next block."""
+    unclosed = [parts.pop()] if len(parts) % 2 == 0 else []
+    parts[-1], comma, tail = parts[-1].rpartition(",")
+    return '"'.join([comma + tail, *unclosed])
+
+
+def _strict_marks(text: str) -> str:
     """Python writes NaN and integers past 64 bits, and people leave a last comma."""
-    constant, digits = match.groups()
-    if digits:
-        return digits if abs(int(digits)) < 2**63 else f'"{digits}"'
-    return "null" if constant else ""
-
-
-def _strict_string(string: str) -> str:
-    return json.dumps(_SURROGATE.sub(DAMAGED, json.loads(string, strict=False)))
+    for lax, strict in _LAX.items():
+        text = text.replace(lax, strict)
+    if b"0" * 19 in utf8(text).translate(_ALL_ZERO):  # far quicker than the search
+        text = _LONG_INTEGER.sub(
+            lambda n: n[0] if abs(int(n[2])) < 2**63 else f'{n[1]}"{n[2]}"', text
+        )
+    return _LAST_COMMA.sub("", text)

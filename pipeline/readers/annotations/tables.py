@@ -16,6 +16,7 @@ from tracecap.pipeline.readers.annotations.columns import (
     FILE_NAME,
     ID,
     SAMPLE_ROWS,
+    SUFFIX,
     Columns,
     Rows,
     mostly,
@@ -29,7 +30,10 @@ MAX_ROW_CHARACTERS = 1 << 17  # the csv module's own limit on a cell
 MAX_ROW_LINES = 1000
 
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_OPENING = re.compile(r'^(?:"[^"]*+"|[^\t;,|\n])*+([\t;,|])', re.MULTILINE)
+# Only what ends a line's first cell or a file's name can be the delimiter, or a tab.
+_CANDIDATE = re.compile(
+    rf'(?:^(?:"[^"]*+"|[^\t;,|\n])*+|(?:{SUFFIX})"?|(?=\t))([\t;,|])', re.M | re.I
+)
 _WORDS = re.compile(r'(?:"[^"\n]*+"|, |[^\t;,|\n])++')
 
 
@@ -67,8 +71,10 @@ def _header(where: str, rows: Rows, options: ReadingOptions) -> tuple[int, list[
     """The number of rows before the data, and the headers, which are empty if there are none."""
     filled = [row for row in rows if _is_filled(row)]
     heads = [row for row in filled if not any(map(FILE_NAME.fullmatch, row))]
-    has_image = [row for row in heads if any(names_image(cell, options) for cell in row)]
-    has_caption = [row for row in heads if any(names_caption(cell, options) for cell in row)]
+    has_image = [row for row in heads if any(names_image(cell, options) for cell in row if cell)]
+    has_caption = [
+        row for row in heads if any(names_caption(cell, options) for cell in row if cell)
+    ]
     if header := next((row for row in has_image if row in has_caption), None):
         return rows.index(header) + 1, header
     if not filled or 2 * len(filled) < sum(map(any, rows[1:])):
@@ -81,7 +87,8 @@ def _header(where: str, rows: Rows, options: ReadingOptions) -> tuple[int, list[
         for at in mostly(pattern, filled, width):
             start = rows.index(next(r for r in filled if pattern.fullmatch(_padded(r, width)[at])))
             above = next(filter(any, reversed(rows[:start])), [])
-            return start, above if len(above) >= width else [""] * width
+            is_header = len(above) >= width and sum(map(bool, above)) >= width - 1
+            return start, above if is_header else [""] * width
     if filled[0] in has_image + has_caption:
         return rows.index(filled[0]) + 1, filled[0]
     return 0, [""] * width
@@ -139,7 +146,7 @@ def _delimiter(sample: str) -> str:
     if declared := _DECLARED.match(sample):
         return declared[1]
     marks = _WORDS.sub("a", sample)[:MAX_ROW_CHARACTERS]
-    dialect = clevercsv.Detector().detect(marks, set(_OPENING.findall(sample)))
+    dialect = clevercsv.Detector().detect(marks, set(_CANDIDATE.findall(sample)))
     return (dialect and dialect.delimiter) or ","
 
 

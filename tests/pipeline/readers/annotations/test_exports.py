@@ -77,6 +77,8 @@ def saved(tmp_path):
         ("", "./my scans\t{}.jpg\t{}"),
         ("", "{}.jpg\t{}\tcat,hen,owl,fox"),
         ("", "{1};{0}.jpg"),
+        ("", "0,5;{}.jpg;{}"),
+        ("Captions,,", "cat,{}.jpg,{}"),
     ],
 )
 def test_the_right_columns(saved, header, row):
