@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,8 @@ from tracecap.api.captioner import Captioner, load
 from tracecap.api.collection import find_photographs
 from tracecap.api.report import write_report
 from tracecap.errors import BadRecord, TracecapError, name_items
-from tracecap.evaluation.caption_records import read_captions
 from tracecap.evaluation.evaluate import Evaluation
+from tracecap.evaluation.pairing import grouped, references_in
 from tracecap.evaluation.photographs import Benchmark
 from tracecap.evaluation.request import EvaluateRequest
 from tracecap.evaluation.results import Result
@@ -49,7 +48,7 @@ def evaluate(request: EvaluateRequest) -> dict[str, Any]:
 
 def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
     """All the input is checked before the model is loaded, which may mean a download."""
-    (folders, references), instances, save = _photographs(request), request.instances, request.save
+    (found, references), instances, save = _photographs(request), request.instances, request.save
     if references is None and not instances:
         raise TracecapError(
             "There is nothing to score the captions against. Give --references FILE for the "
@@ -59,9 +58,6 @@ def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
         raise TracecapError(f"{save} is there already. Give --save the name of a new file.")
     if save:
         save.parent.mkdir(parents=True, exist_ok=True)
-    found: dict[str, list[Path]] = defaultdict(list)
-    for path in find_photographs(folders):
-        found[image_id(path.name)].append(path)
     benchmark = Benchmark.of(list(found), references, instances)
     paths = _checked({image: found[image] for image in benchmark.images})
 
@@ -80,25 +76,19 @@ def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
     return result.scores | {"model": captioner.name}
 
 
-def _photographs(request: EvaluateRequest) -> tuple[Sequence[Path], References | None]:
-    """The folders, and any references. A store stands in for both."""
-    given = None if request.references is None else references_in(request.references)
-    if request.images:
-        return request.images, given
-    if request.store is None:
+def _photographs(request: EvaluateRequest) -> tuple[dict[str, list[Path]], References | None]:
+    """Those of each id, and any references. A store stands in for both."""
+    if not request.images and request.store is None:
         raise TracecapError("Give the photographs to caption, with --images DIR or --store DIR.")
-    store = Store(request.store)
-    return folders_of(store), given or references_of(store, request.split)
+    store = None if request.store is None else Store(request.store)
+    paths = find_photographs(_folders_of(store) if store else request.images)
+    found = grouped(paths, lambda path: image_id(path.name))
+    if request.references:
+        return found, references_in(request.references, request, found.keys())
+    return found, _references_of(store, request.split) if store else None
 
 
-def references_in(file: Path) -> References:
-    references = defaultdict(list)
-    for caption in read_captions(file):
-        references[caption.image].append(caption.text)
-    return dict(references)
-
-
-def references_of(store: Store, split: str) -> References:
+def _references_of(store: Store, split: str) -> References:
     catalog, references = store.catalog(split), defaultdict(list)
     captions = [read_table(path, "caption")[0] for path in store.paths("narratives")]
     for each in catalog.select(["image_id", "shard", "row"]).to_pylist():
@@ -108,7 +98,7 @@ def references_of(store: Store, split: str) -> References:
     return dict(references)
 
 
-def folders_of(store: Store) -> list[Path]:
+def _folders_of(store: Store) -> list[Path]:
     named = {Path(folder) for features in store.manifest.features for folder in features.folders}
     if not (folders := sorted(filter(Path.exists, named))):
         raise TracecapError(

@@ -27,9 +27,10 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import tracecap
 from tracecap.api.backends.pretrained import DEFAULT, model_files
-from tracecap.evaluation.caption_records import read_captions
 from tracecap.evaluation.metrics.standard import Item, score
+from tracecap.evaluation.pairing import references_in
 from tracecap.model.steering.describer import OPENING, conversation
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.store.image_ids import image_id
 
 BOXES = [(0.05, 0.1, 0.4, 0.6), (0.55, 0.05, 0.95, 0.45), (0.35, 0.55, 0.75, 0.95)]
@@ -123,8 +124,8 @@ def folder(paths: list[Path], args: argparse.Namespace) -> bool:
     met &= ratio(f"a photograph, the peer's in batches of {BATCH}", mine, batched, args.target)
     if not args.references:
         return met
-    known, ids = read_captions(args.references), [image_id(path.name) for path in paths]
-    wanted = {image: [each.text for each in known if each.image == image] for image in ids}
+    ids = [image_id(path.name) for path in paths]
+    wanted = references_in(args.references, ReadingOptions(), ids)
     a, b = (
         score(items, meteor=False).values["CIDEr-D"]
         for items in (

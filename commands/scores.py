@@ -13,7 +13,9 @@ from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.commands.printing import print_comparison, print_json, print_result
 from tracecap.evaluation.request import CHECKPOINTS, PHOTOGRAPHS_ONLY, SPLIT_ONLY, EvaluateRequest
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
+_REFERENCES = "People's captions, in any format that `build-supervision` reads."
 _metrics = options.stacked(
     click.option("--meteor/--no-meteor", default=True, help="METEOR needs Java."),
     click.option("--spice", type=PATH, help="Also run SPICE, with CoreNLP 3.6.0 from this folder."),
@@ -51,7 +53,7 @@ _conditions = options.stacked(
     multiple=True,
     help="A folder of photographs to caption, in place of a store's split. Repeatable.",
 )
-@click.option("--references", type=PATH, help="Their captions: COCO captions, or narratives.")
+@click.option("--references", type=PATH, help=_REFERENCES)
 @options.reading
 @_conditions
 @_metrics
@@ -89,23 +91,34 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 @click.command()
-@click.option("--predictions", type=PATH, required=True, help="COCO results, or predictions.jsonl.")
-@click.option("--references", type=PATH, required=True, help="COCO captions, or narratives.")
+@click.option(
+    "--predictions", type=PATH, required=True, help="COCO results, or `caption`'s output."
+)
+@click.option("--references", type=PATH, required=True, help=_REFERENCES)
+@options.reading
+@click.option("--prediction-image-column", metavar="NAME", help="The same, in the predictions.")
+@click.option("--prediction-caption-column", metavar="NAME", multiple=True, help="Likewise.")
+@click.option(
+    "--match-by",
+    type=click.Choice(["name", "id", "imgid", "cocoid"]),
+    help="Which of an image's names the predictions use.  [default: the one that fits]",
+)
 @_metrics
 @options.as_json
 @options.config
-def score(
-    predictions: Path, references: Path, meteor: bool, spice: Path | None, as_json: bool
-) -> None:
+def score(predictions: Path, references: Path, as_json: bool, **flags: Any) -> None:
     """Score a file of captions against references."""
-    from tracecap.evaluation.metrics.standard import Item, score
+    from tracecap.evaluation.metrics.standard import score
     from tracecap.evaluation.pairing import read_pairs
 
-    said, wanted, notes = read_pairs(predictions, references)
-    items = [Item(key, None, said[key], wanted[key]) for key in said]
-    scores = score(items, meteor=meteor, spice=spice).to_json()
-    scores["notes"] = notes + scores["notes"]
-    print_result(scores, as_json)
+    def reading(prefix: str) -> ReadingOptions:
+        columns = {name: flags[prefix + name] for name in ("image_column", "caption_column")}
+        return ReadingOptions(encoding=flags["encoding"], **columns)
+
+    readings = reading("prediction_"), reading("")
+    items, notes = read_pairs(predictions, references, readings, flags["match_by"])
+    scores = score(items, meteor=flags["meteor"], spice=flags["spice"])
+    print_result(scores.to_json() | {"notes": notes + scores.notes}, as_json)
 
 
 @click.command()

@@ -126,9 +126,8 @@ class Evaluation:
         measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
         scores.notes.extend(self._caveats())
         if objects:
-            images = [item.image for item in items]
-            measures |= on_objects | chair(objects, images, captions, wanted)
-            scores.notes.extend(coverage_notes(objects, images, measures))
+            measures |= on_objects | chair(objects, items)
+            scores.notes.extend(coverage_notes(objects, items, measures))
         result = Result.of(items, scores, measures, circling)
         return replace(result, scores=result.scores | self._provenance())
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tracecap.concepts.lexicon import Lexicon
-from tracecap.errors import TracecapError, name_items
+from tracecap.errors import TracecapError
 from tracecap.evaluation.measures.circling import NO_PAIR, NO_TRACE, Circling, Trial, trials_of
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
-from tracecap.evaluation.metrics.standard import METRICS, Item, Scores, score
+from tracecap.evaluation.metrics.standard import METRICS, Item, Scores, listing, score
 from tracecap.evaluation.results import Result
 from tracecap.pipeline.readers.annotations.traces import Trace
 
@@ -49,14 +49,14 @@ class Benchmark:
         self, describe: Describe, reads_trace: bool, meteor: bool, spice: Path | None
     ) -> Result:
         captions, circled = self._caption(describe, reads_trace)
-        wanted = [(self.references or {}).get(image, []) for image in self.images]
-        items = [Item(i, None, captions.get(i), wanted[n]) for n, i in enumerate(self.images)]
+        wanted = self.references or {}
+        items = [Item(i, None, captions.get(i), wanted.get(i, [])) for i in self.images]
         scores = score(items, meteor=meteor, spice=spice) if self.references else _unscored()
         scores.notes.extend(self.notes)
         measures = {}
         if self.objects and self.references:
-            measures = chair(self.objects, self.images, list(captions.values()), wanted)
-            scores.notes.extend(coverage_notes(self.objects, self.images, measures))
+            measures = chair(self.objects, items)
+            scores.notes.extend(coverage_notes(self.objects, items, measures))
         circling = Circling({}, NO_TRACE if self.objects else None)
         if self.objects and reads_trace:
             circling = Circling.judge(self.objects, circled)
@@ -95,12 +95,7 @@ def _match(
             f"there look like {next(iter(references))}, and are matched by file name. Check that "
             "both are of the same split."
         )
-    left_out = {
-        "photographs have no reference": [image for image in found if image not in references],
-        "images of the references have no photograph": sorted(references.keys() - set(found)),
-    }
-    return images, [
-        f"{len(names):,} {why}, and are left out: {name_items(names)}."
-        for why, names in left_out.items()
-        if names
-    ]
+    lone = [image for image in found if image not in references]
+    notes = listing("Photographs that have no reference, and are left out", lone, found)
+    lone = sorted(references.keys() - set(found))
+    return images, notes + listing("Images with references but no photograph", lone, references)

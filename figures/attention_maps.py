@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tracecap.figures.captions import numbered
-from tracecap.figures.overlays import draw_photograph, heated
+from tracecap.figures.overlays import draw_photograph, heated, over_grid
 from tracecap.figures.palette import FAINT, MUTED
 from tracecap.figures.sheet import COLUMN, SCALE, Frame, Sheet, new_sheet
 from tracecap.model.caption import Caption
@@ -55,19 +54,14 @@ def _draw_noun(
     else:
         detail = "Grad-CAM" if noun.gradcam.any() else "Grad-CAM finds none"
         panels = [
-            (noun.text, "attention", _over_grid(noun.attention, image.size)),
-            (noun.label, detail, _over_grid(noun.gradcam, image.size)),
+            (noun.text, "attention", over_grid(noun.attention, image.size, smooth=True)),
+            (noun.label, detail, over_grid(noun.gradcam, image.size, smooth=True)),
         ]
     for column, (title, detail, heat) in enumerate(panels):
         title = sheet.shortened(title, 12, _PANEL - 8 - sheet.measure(detail, 9))
         below = sheet.heading(_room(column, top).left, top + 5, title, detail)
         frame = draw_photograph(sheet, _room(column, below), heated(image, heat), veil=0)
     return frame.bottom
-
-
-def _over_grid(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    cells = values.astype(np.float32).reshape(math.isqrt(len(values)), -1)
-    return np.asarray(Image.fromarray(cells).resize(size, Image.Resampling.BICUBIC))
 
 
 def _over_boxes(values: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:

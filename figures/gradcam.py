@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from PIL import Image
 
-from tracecap.figures.overlays import draw_photograph, heated
+from tracecap.figures.overlays import draw_photograph, heated, over_grid
 from tracecap.figures.palette import NEUTRAL
 from tracecap.figures.sheet import COLUMN, GUTTER, SCALE, Frame, Sheet
 from tracecap.pipeline.upkeep.inspection import Inspection
@@ -25,7 +23,11 @@ def draw_class_maps(sheet: Sheet, top: float, image: Image.Image | None, found: 
     canvas = image.copy() if image else Image.new("RGB", (640, 480), NEUTRAL)
     canvas.thumbnail((_PANEL * SCALE, _PANEL * SCALE))
     panels = [("Photograph", "" if image else "not found", canvas)] + [
-        (name, _words(found, row), heated(canvas, _over_cells(targets[row], canvas.size)))
+        (
+            name,
+            _words(found, row),
+            heated(canvas, over_grid(targets[row], canvas.size, smooth=False)),
+        )
         for row, name in enumerate(classes)
     ]
     for first in range(0, len(panels), _ACROSS):
@@ -39,8 +41,3 @@ def draw_class_maps(sheet: Sheet, top: float, image: Image.Image | None, found: 
 def _words(found: Inspection, row: int) -> str:
     tokens = np.flatnonzero(found.row["token_target"] == row)
     return "for: " + " ".join(dict.fromkeys(found.row["tokens"][token] for token in tokens))
-
-
-def _over_cells(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    cells = values.astype(np.float32).reshape(math.isqrt(len(values)), -1)
-    return np.asarray(Image.fromarray(cells).resize(size, Image.Resampling.NEAREST))

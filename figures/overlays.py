@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -31,6 +32,12 @@ def heated(image: Image.Image, heat: np.ndarray) -> Image.Image:
     shares = (heat / (heat.max() or 1)).clip(0, 1)
     colours = Image.fromarray(colormaps["inferno"](shares, bytes=True)[..., :3])
     return Image.blend(image.convert("L").convert("RGB"), colours, 0.6)
+
+
+def over_grid(values: np.ndarray, size: tuple[int, int], *, smooth: bool) -> np.ndarray:
+    """The (N,) cells of a square grid, as heat for a picture of `size`."""
+    cells = Image.fromarray(values.astype(np.float32).reshape(math.isqrt(len(values)), -1))
+    return np.asarray(cells.resize(size, Image.Resampling["BICUBIC" if smooth else "NEAREST"]))
 
 
 def draw_trace(sheet: Sheet, frame: Frame, points: np.ndarray, sentence: np.ndarray) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +16,7 @@ import numpy as np
 
 from tracecap.errors import TracecapError
 from tracecap.evaluation.measures.masks import RunLengths, Segmentation, draw
-from tracecap.files.text import open_text, utf8
+from tracecap.files.text import is_plain_utf8, open_text, utf8
 from tracecap.model.caption import Box
 from tracecap.store.image_ids import image_id
 
@@ -112,10 +114,11 @@ def read_instances(paths: Sequence[Path], wanted: Set[str]) -> dict[str, Picture
 
 
 def _decode(path: Path) -> _File:
-    data = bytearray()  # by blocks, so that the file is not also held as text
-    with open_text(path) as file:
-        while block := file.read(1 << 18):
-            data += utf8(block)
+    if is_plain_utf8(path):  # as COCO's own are: decoding 450 MB would add a second
+        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    else:
+        with open_text(path) as file:
+            data = b"".join(map(utf8, iter(partial(file.read, 1 << 20), "")))
     try:
         return msgspec.json.decode(data, type=_File, strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ import regex
 from tracecap.concepts.lexicon import Lexicon, Mention
 from tracecap.evaluation.measures.instances import Picture
 from tracecap.evaluation.measures.measure import CHAIR, CORRECTNESS, Measure
+from tracecap.evaluation.metrics.standard import Item
 from tracecap.store.tokens import tokenize
 
 _NAME = regex.compile(r"\p{L}[\w '-]{0,80}")
@@ -47,9 +47,7 @@ class Objects:
         return picture.mask([i for i in picture.instances if self.concepts[i.category] == concept])
 
 
-def chair(
-    objects: Objects, images: list[str], captions: list[str], references: list[list[str]]
-) -> dict[str, Measure]:
+def chair(objects: Objects, items: list[Item]) -> dict[str, Measure]:
     """Rohrbach et al. 2018: the share of mentions, and of captions, that name an absent object.
 
     An object is there if it is annotated, or if any reference of the image names it.
@@ -58,25 +56,24 @@ def chair(
     def named(image: str, text: str) -> list[int]:
         return [mention.concept for mention in objects.mentions(image, tokenize(text))]
 
-    annotated = np.array([image in objects.pictures for image in images])
-    items = np.flatnonzero(annotated).tolist()
-    there: dict[str, set[int | None]] = defaultdict(set)
-    for item in items:
-        there[images[item]].update(
-            objects.present(images[item]), *(named(images[item], t) for t in references[item])
-        )
-    absent, total = np.zeros((2, len(images)), int)
-    for item in items:
-        said = named(images[item], captions[item])
-        absent[item], total[item] = sum(c not in there[images[item]] for c in said), len(said)
+    annotated = {n: item for n, item in enumerate(items) if item.image in objects.pictures}
+    there = {item.image: objects.present(item.image) for item in annotated.values()}
+    for item in annotated.values():
+        there[item.image].update(*(named(item.image, text) for text in item.references))
+    absent, total = np.full(len(items), np.nan), np.zeros(len(items))
+    for index, item in annotated.items():
+        said = named(item.image, item.caption or "")
+        absent[index], total[index] = sum(c not in there[item.image] for c in said), len(said)
     per_mention = Measure.over_mentions(absent, total, "no caption names an annotated class")
-    per_caption = Measure(np.where(annotated, 100.0 * (absent > 0), np.nan))
+    per_caption = Measure(100 * np.sign(absent))
     return dict(zip(CHAIR, (per_mention, per_caption), strict=True))
 
 
-def coverage_notes(objects: Objects, images: list[str], measures: dict[str, Measure]) -> list[str]:
+def coverage_notes(objects: Objects, items: list[Item], measures: dict[str, Measure]) -> list[str]:
     """What the measures of objects rest on."""
-    annotated = f"{len(objects.pictures):,} of {len(set(images)):,} images are annotated."
+    annotated = (
+        f"{len(objects.pictures):,} of {len({i.image for i in items}):,} images are annotated."
+    )
     said = f"{measures[CHAIR[0]].mentions:,} mentions in their captions."
     if CORRECTNESS[0] not in measures:
         return [f"{annotated} CHAIRi is over {said}"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tracecap.evaluation.metrics.java import JARS, JavaError, complaint, run_java
@@ -23,7 +23,9 @@ def meteor_score(predictions: Sequence[str], references: Sequence[Sequence[str]]
     # Left to find the paraphrases itself, the jar fails on a path with a space in it.
     options = ["-l", "en", "-norm", "-r", str(width), "-a", str(folder / "data/paraphrase-en.gz")]
     with tempfile.TemporaryDirectory() as scratch:
-        files = _write(Path(scratch, "test"), predictions), _write(Path(scratch, "refs"), padded)
+        files = {Path(scratch, "test"): predictions, Path(scratch, "refs"): padded}
+        for path, lines in files.items():
+            path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         result = run_java(
             ["-Xmx2G", "-jar", folder / "meteor-1.5.jar", *files, *options],
             timeout=300 + len(padded) / 5,
@@ -31,8 +33,3 @@ def meteor_score(predictions: Sequence[str], references: Sequence[Sequence[str]]
     if final := re.search(r"^Final score:\s+(\d\S*)", result.stdout, re.MULTILINE):
         return float(final[1])
     raise JavaError(f"METEOR ended without a score: {complaint(result)}")
-
-
-def _write(path: Path, lines: Iterable[str]) -> Path:
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    return path

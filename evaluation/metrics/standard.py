@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -116,6 +116,11 @@ def score(items: Sequence[Item], *, meteor: bool = True, spice: Path | None = No
     return Scores(ordered, skipped, tokenizer, notes + _caveats(items, tokenizer), per_item)
 
 
+def listing(what: str, keys: list[str], among: Sized) -> list[str]:
+    """A note that counts and names them, if there are any."""
+    return [f"{what} ({len(keys):,} of {len(among):,}): {name_items(keys)}."] if keys else []
+
+
 def _tokenize(items: Sequence[Item]) -> tuple[list[Item], str, list[str]]:
     """The items, the tokenizer's name and any note. Both sides always get the same tokenizer."""
     captions = [text for item in items for text in item.texts]
@@ -162,21 +167,13 @@ def _unfit_for_java(items: list[Item], tokenizer: str) -> str | None:
 
 
 def _caveats(items: list[Item], tokenizer: str) -> list[str]:
-    flagged = {
-        "Empty predictions, scored as 0": [item.key for item in items if not item.caption],
-        "Items with an empty reference": [item.key for item in items if not all(item.references)],
-        "Items in a script without spaces, too few to score all by characters": [
-            item.key
-            for item in items
-            if tokenizer != "character"
-            and any(map(character_tokenizer.is_unspaced, item.references))
-        ],
-    }
-    notes = [
-        f"{what} ({len(keys):,} of {len(items):,}): {name_items(keys)}."
-        for what, keys in flagged.items()
-        if keys
-    ]
+    empty = [item.key for item in items if not item.caption]
+    notes = listing("Empty predictions, scored as 0", empty, items)
+    empty = [item.key for item in items if not all(item.references)]
+    notes += listing("Items with an empty reference", empty, items)
+    if tokenizer != "character":
+        few = [i.key for i in items if any(map(character_tokenizer.is_unspaced, i.references))]
+        notes += listing("Items without spaces, too few to score all by characters", few, items)
     if len(items) == 1:
         notes.append("CIDEr-D is always 0 on a single item: it weighs words by rarity among items.")
     return notes

@@ -149,7 +149,12 @@ def test_the_scores_of_a_model_on_paper(scripted):
     assert (scores["CHAIRs"], scores["CHAIRi"]) == pytest.approx((100 / 4, 100 / 7))
     assert (scores["items"], scores["model"]) == (4, scripted.name)
     assert scripted.loads == [(None, "mine")] and scripted.encoded == [1, 2, 3, 4]
-    for note in ("no reference, and are left out: 5", "left out: 9", "6 simulated", "trained on"):
+    for note in (
+        "left out (1 of 5): 5.",
+        "no photograph (1 of 5): 9.",
+        "6 simulated",
+        "trained on",
+    ):
         assert note in " ".join(scores["notes"])
 
     assert lines_of("new/saved.jsonl")[1]["trials"][1] == {
@@ -192,7 +197,7 @@ def test_only_a_batch_of_photographs_is_held_encoded(scripted):
         (["--model=m"], "Give the photographs"),
         (["--images=images"], "nothing to score the captions against"),
         (["--images=gone", "--instances=instances.json"], "gone does not exist"),
-        (["--images=images", "--references=gone.json"], "gone.json cannot be read"),
+        (["--images=images", "--references=gone.json"], "Cannot read gone.json"),
         (["--images=images/000000000005.jpg", "--references=references.json"], "None of the 1"),
         (["--images=images/000000000004.jpg", "--instances=instances.json"], "no image has"),
         (["--save=new.jsonl"], "--save goes with --images"),

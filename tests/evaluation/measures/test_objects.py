@@ -19,6 +19,7 @@ from tracecap.evaluation.measures.correctness import peaks, share_inside
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.masks import coverage
 from tracecap.evaluation.measures.objects import Objects, chair
+from tracecap.evaluation.metrics.standard import Item
 
 SQUARE = [[2, 1, 6, 1, 6, 3, 2, 3]]
 
@@ -135,7 +136,7 @@ def test_chair_on_paper():
         "A cat.",
     ]
     references = [["Grass.", "A puppy."], ["A room."], ["A view."], ["A dog."]]
-    measures = chair(objects, ["1", "2", "3", "4"], captions, references)
+    measures = chair(objects, [*map(Item, "1234", [None] * 4, captions, references)])
     assert measures["CHAIRi"].mean == pytest.approx(100 * 2 / 5)
     assert measures["CHAIRs"].mean == pytest.approx(100 / 3)
 
