@@ -9,9 +9,21 @@ import click
 import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH
-from tracecap.pipeline.extractors.settings import DETECTORS
+from tracecap.pipeline.extractors.settings import EXTRACTORS
 from tracecap.pipeline.requests import SOURCES, ExtractRequest, ImportRequest, SupervisionRequest
 from tracecap.recipes.settings import splits_of
+
+
+class _Detectors(click.Choice):
+    """Other packages' entry points are looked for only when this flag is read or shown."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(EXTRACTORS.names())
+
 
 images_option = click.option(
     "--images",
@@ -32,7 +44,7 @@ annotations_option = click.option(
 @images_option
 @click.option(
     "--detector",
-    type=click.Choice(DETECTORS),
+    type=_Detectors(),
     default=ExtractRequest.detector,
     help="faster-rcnn needs detectron2; grid is for Grad-CAM.",
 )

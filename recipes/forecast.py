@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tracecap.evaluation.request import EvaluateRequest
 from tracecap.model.training.request import TrainRequest
 from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.extractors.grid import is_grid
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.requests import (
     ClassifierRequest,
@@ -69,7 +70,7 @@ class Forecast:
 
     def extract_features(self, request: ExtractRequest) -> list[Work]:
         origin = Path(request.weights or request.store).absolute()
-        if request.detector == "grid" and origin in map(Path.absolute, self.new_classifiers):
+        if is_grid(request.detector) and origin in map(Path.absolute, self.new_classifiers):
             self.new_features.add(request.store)
             return [Work("any grid features still lacking", "the classifier would be new")]
         tasks = plan_extraction(request)

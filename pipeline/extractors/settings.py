@@ -16,7 +16,6 @@ EXTRACTORS = Registry(
         "grid": "tracecap.pipeline.extractors.grid:Grid",
     },
 )
-DETECTORS = tuple(EXTRACTORS.built_in)
 MIN_SIDE = 32
 """One cell of a ResNet's last feature map."""
 

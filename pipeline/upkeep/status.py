@@ -105,7 +105,8 @@ def _changed_images(draft: Draft, features: FeatureSet, fingerprints: Fingerprin
     known = published_index(draft, features.name)
     report = Report(draft.root, "status")  # never closed, so never written
     try:
-        wanted = gather(recorded_folders(features), known, fingerprints, report)
+        folders = recorded_folders(features, known, fingerprints)
+        wanted = gather(folders, known, fingerprints, report)
     except TracecapError as error:
         return str(error)
     held = {(image, row["source_digest"]) for image, row in known.items()}

@@ -62,12 +62,9 @@ def gather(
 
 
 def recorded_folders(
-    features: FeatureSet | None,
-    known: Index | None = None,
-    fingerprints: Fingerprints | None = None,
+    features: FeatureSet | None, known: Index, fingerprints: Fingerprints
 ) -> list[list[Path]]:
     """Those of a set's folders that still hold its photographs, as batches."""
-    known, fingerprints = known or {}, fingerprints or Fingerprints()
 
     def is_known(path: Path) -> bool:
         digest = known.get(image_id(path.name), {}).get("source_digest")

@@ -86,6 +86,7 @@ def test_a_copied_store_follows_its_photographs_and_no_others(extract):
     assert sources("copy/store")["IMG_0001"] == str(Path("copy", FIRST).absolute())
     assert "none of the store's photographs" in extract("--store=other/store")
     assert sources("other/store") == sources()
+    assert as_json("status", "--store=other/store")["stages"][0]["stale"] is None
 
 
 def test_pixel_boxes_are_not_scaled_by_a_namesakes_size():
