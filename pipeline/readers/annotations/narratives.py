@@ -19,24 +19,12 @@ from tracecap.store.image_ids import canonical_id
 from tracecap.store.ragged import Ragged
 from tracecap.store.tokens import tokenize
 
-__all__ = [
-    "MAX_LINE_BYTES",
-    "Narrative",
-    "Trace",
-    "parse_narrative",
-    "parse_narratives",
-    "read_trace",
-    "refused_line",
-    "trace_of",
-]
-
 MAX_UTTERANCES = 5_000
 MAX_TOKENS = 10_000
 MAX_CHARACTERS = 200_000
 
 _SLOWEST_WORD = 20  # as milliseconds, faster than any speech; as seconds, slower
 _WORTH_COUNTING = 1 << 20  # bytes
-_REFUSED = "tracecap:refused"
 _STAND_IN = [[Point(-1e300, 1e300, -1e300)]]
 _STAND_IN_JSON = msgspec.json.encode(_STAND_IN)
 
@@ -89,11 +77,6 @@ def parse_narratives(lines: Sequence[bytes]) -> Iterator[Narrative | BadRecord]:
             yield _narrative(*ready[row]) if row in ready else parse_narrative(line)
         except BadRecord as problem:
             yield problem
-
-
-def refused_line(problem: BadRecord) -> bytes:
-    """A line on which `parse_narrative` raises `problem`, to stand in for an unusable record."""
-    return msgspec.json.encode({_REFUSED: [problem.reason, problem.detail]})
 
 
 def read_trace(path: Path) -> Trace:
