@@ -32,7 +32,7 @@ __all__ = ["AnnotationFile", "Entry", "is_plain", "open_annotations"]
 
 _LINES_TO_TRY = 20
 _BLANK = " \t\r\n\ufeff"
-_JSON = re.compile(r'\[\s*+([\[{"]|\]\s*+$|null|$)|\{\s*+(["}]|$)')
+_JSON = re.compile(r'((```|//).*\n)*+(\[\s*+([\[{"]|\]\s*+$|null|$)|\{\s*+(["}]|$))')
 
 
 def open_annotations(path: Path, split: str | None, options: ReadingOptions) -> AnnotationFile:

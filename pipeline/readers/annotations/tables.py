@@ -34,6 +34,7 @@ _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _CANDIDATE = re.compile(
     rf'(?:^(?:"[^"]*+"|[^\t;,|\n])*+|(?:{SUFFIX})"?|(?=\t))([\t;,|])', re.M | re.I
 )
+_SENTENCE = re.compile(r"(\S+\s+){2}.*[.!]")
 _WORDS = re.compile(r'(?:"[^"\n]*+"|, |[^\t;,|\n])++')
 
 
@@ -86,6 +87,8 @@ def _header(where: str, rows: Rows, options: ReadingOptions) -> tuple[int, list[
     for pattern in (FILE_NAME, ID):
         for at in mostly(pattern, filled, width):
             start = rows.index(next(r for r in filled if pattern.fullmatch(_padded(r, width)[at])))
+            while start and any(map(_SENTENCE.fullmatch, rows[start - 1][1:])):
+                start -= 1  # a row whose id is amiss is no title
             above = next(filter(any, reversed(rows[:start])), [])
             is_header = len(above) >= width and sum(map(bool, above)) >= width - 1
             return start, above if is_header else [""] * width

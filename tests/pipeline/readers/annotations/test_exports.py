@@ -208,6 +208,10 @@ def test_an_unquoted_comma_does_not_cut_a_caption(saved, caption):
     assert read(saved(text)) == ["unquoted comma", ("3", HEN)]
 
 
+def test_a_first_row_without_its_id_is_not_taken_for_a_header(saved):
+    assert read(saved(f"\t{OWL}\n7\t{CAT}\n3\t{HEN}\n")) == ["bad image id", *BOTH]
+
+
 def test_quotation_marks_in_tsv(saved):
     captions = ['"Open all night, says a sign', 'A ruler of 12"', '"Stop" on a 9" sign', CAT]
     text = "id\tcaption\n" + "".join(f"7\t{caption}\n" for caption in captions)

@@ -228,6 +228,7 @@ UNUSABLE = [
     ("holds no captions", "file,caption\n"),
     ("cut-off gzip", gzip.compress(LINES.encode())[:-12]),
     ("line 2: not JSON", f"[{FIRST},\n{SECOND[:19]}"),
+    ("line 1: not JSON", f"```json\n[{FIRST}]\n```"),
     ("nested too deeply", "[" * 200_000),
     ("over the limit of 8 MiB", '["' + "a" * 2 * MAX_LINE_BYTES + '"]'),
     ("xlsx.*Save it as CSV", b"PK\x03\x04rest"),
