@@ -10,7 +10,6 @@ from typing import Any
 from tracecap.errors import TracecapError, name_items
 from tracecap.pipeline.readers.annotations.entries import (
     PLACEHOLDER,
-    Entry,
     Place,
     Skipped,
     captioned,
@@ -47,6 +46,7 @@ FILE_NAME = re.compile(rf"(https?://[^?]+(?:{SUFFIX})\?.*|.+(?:{SUFFIX}))(?:#\d+
 ID = re.compile(r"(?=\D*\d)[\w.-]+")
 _PHRASE = re.compile(r"[^\W\d],?\s+[^\W\d]|[\u0e00-\ud7ff]{2}")  # two words, or a spaceless script
 _PROSE = re.compile(r"[^\W\d],?\s+\S++\s+[^\W\d]|[\u0e00-\ud7ff]{5}")  # more than a person's name
+_ANYTHING = re.compile(".")
 _CODE = re.compile(rf"{ID.pattern}|true|false|yes|no", re.I)
 _FOLDER = re.compile(r"\.|([.~]*/|[A-Z]:\\).*|(?!\d|http)(?=.*[/\\])\S*")
 _URL = re.compile(r"https?://.*")
@@ -82,15 +82,13 @@ class Columns:
         if self._folder and not re.search(r"[/\\]", path):
             path = f"{cells[self._folder[0]] or '.'}/{path}"
         ids = {_OTHER_IDS[self.names[at]]: str(cells[at]) for at in self._other_ids}
-        place = captioned(image, self._texts(image, cells), other_ids=ids, path=path)
+        texts = self._texts(image, cells)
+        own = {"annotator_id": cells[self._annotator[0]]} if self._annotator else {}
+        place = captioned(image, texts, own if len(texts) < 2 else {}, other_ids=ids, path=path)
         for at in self._flags:
             if str(cells[at]).lower() in ("true", "1", "1.0", "yes"):
                 why = f"it is marked {self._header[at]}."
                 return [Skipped("flagged", why, entry_of(held)) for held in place]
-        match place, self._annotator:
-            case [Entry(dict(record)) as entry], [at]:
-                record["annotator_id"] = cells[at]
-                return [entry._replace(numbered=False)]
         return place
 
     def _texts(self, image: object, cells: Sequence[Any]) -> list[str]:
@@ -128,14 +126,15 @@ class Columns:
         others = set(self._unindexed(range(len(self.names)))) - {*self._images, *self._folder}
         worded = others - set(self._mostly(_CODE))
         for name in _CAPTION:
-            among = others if name == "caption" else worded
+            among = others if name in ("caption", "captions") else worded
             if found := [at for at in self._named([rf"({name})\d*"]) if at in among]:
                 return found
         if doubtful := others & set(self._named([_MAYBE_CAPTION])):
+            doubtful = {at for at in doubtful if self._has(_ANYTHING, at)} or doubtful
             found = [at for at in others if at in doubtful or self._has(_PROSE, at)]
         else:
-            words = _PHRASE if len(self.names) > 2 else re.compile(".")
-            found = [at for at in others if self._has(words, at)]
+            words = _PHRASE if len(self.names) > 2 else _ANYTHING
+            found = [at for at in (worded if any(self._header) else others) if self._has(words, at)]
         if not found:
             raise self._choose([], "caption", "show no column of")
         if len(found) > 1:

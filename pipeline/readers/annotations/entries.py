@@ -74,11 +74,11 @@ def _unquoted(literal: str) -> str:
     return ast.literal_eval(literal)
 
 
-def captioned(image: object, texts: list[str], **fields: Any) -> Place:
-    """An entry with `fields` for each of an image's texts, or the reason why there is none."""
+def captioned(image: object, texts: list[str], own: dict[str, Any], **fields: Any) -> Place:
+    """An entry for each text, or the reason for none. `own` has the annotator, if one is named."""
 
     def entry(text: str) -> Entry:
-        return Entry({"image_id": image, "caption": text}, numbered=True, **fields)
+        return Entry({"image_id": image, "caption": text} | own, numbered=not own, **fields)
 
     return [
         Skipped("placeholder", f"'{text}' stands for a missing caption.", entry(text))

@@ -18,6 +18,7 @@ from tracecap.pipeline.readers.annotations.entries import (
     AnnotationFile,
     Entry,
     Place,
+    Skipped,
     numbered,
     without_namesakes,
 )
@@ -147,4 +148,4 @@ def _encodable(entry: Entry | BadRecord) -> Entry | BadRecord:
     with suppress(UnicodeEncodeError):
         if DAMAGED.encode() not in msgspec.json.encode(entry.record):
             return entry
-    return BadRecord("not UTF-8", "it has a damaged character. Type it again.")
+    return Skipped("not UTF-8", "it has a damaged character. Type it again.", entry)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain, starmap, tee
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,8 +60,9 @@ class Document:
             image = next(self._items("images.item"), None)
             if isinstance(image, dict) and "sentences" in image:
                 return AnnotationFile("sentence", [], self._karpathy(split))
-            if not image or any(self._items("annotations.item")):
-                return self._coco()
+            annotations = self._items("annotations.item")
+            if (first := next(annotations, None)) or not image:
+                return self._coco(first, annotations)
         if array is not None:
             return self._records(partial(self._items, f"{array}.item".lstrip(".")))
         if is_record(fields, self._options) or not all(starmap(_is_pair, fields.items())):
@@ -91,7 +92,11 @@ class Document:
 
     def _pairs(self) -> Iterator[Any]:
         for key, value in self._parsed(ijson.kvitems_coro, "", level=1):
-            yield {"key": key} | (value if isinstance(value, dict) else {"value": value})
+            yield (
+                {"key": key} | value
+                if isinstance(value, dict)
+                else {"image": key, "captions": value}
+            )
 
     def _records(self, read: Callable[[], Iterator[Any]]) -> AnnotationFile:
         keys = Keys(self._path, read(), self._options)
@@ -114,7 +119,9 @@ class Document:
                 f"{image.filepath or '.'}/{image.filename}",
                 _includes(split, image.split),
             )
-            place = partial(captioned, image.filename, other_ids=ids, split=image.split, path=path)
+            place = partial(
+                captioned, image.filename, own={}, other_ids=ids, split=image.split, path=path
+            )
             for sentence in image.sentences:
                 yield place([sentence.raw or " ".join(sentence.tokens)]) if wanted else []
         if not any(_includes(split, found) for found in splits):
@@ -123,20 +130,17 @@ class Document:
                 f"--annotations SPLIT=FILE: {', '.join(sorted(splits))}."
             )
 
-    def _coco(self) -> AnnotationFile:
-        """`images` may come before or after the annotations, so it is read first."""
+    def _coco(self, first: Any, rest: Iterator[Any]) -> AnnotationFile:
+        """`images` may come before or after the annotations, so it is read on its own."""
+        if isinstance(first, dict) and "category_id" in first and "caption" not in first:
+            raise TracecapError(
+                f"{self._path} has COCO's object annotations. Give captions_*.json."
+            )
         names = {str(image.id): image.file_name or image.id for image in self._images(_CocoImage)}
-        match next(annotations := self._items("annotations.item"), None):
-            case {"category_id": _, **rest} as first if "caption" not in rest:
-                raise TracecapError(
-                    f"{self._path} holds COCO's object annotations. Give captions_*.json."
-                )
-            case first:
-                options = (
-                    replace(self._options, image_column="image_id") if names else self._options
-                )
-        keys = Keys(self._path, chain([first], annotations), options)
-        places = (_annotation(each, names, keys) for each in self._items("annotations.item"))
+        options = replace(self._options, image_column="image_id") if names else self._options
+        sample, annotations = tee(chain([first], rest))
+        keys = Keys(self._path, sample, options)
+        places = (_annotation(each, names, keys) for each in annotations)
         return AnnotationFile("annotation", [keys.columns.note()], places)
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.execution.report import NOT_DESCRIBED
+from tracecap.pipeline.execution import report
 from tracecap.pipeline.readers.annotations.columns import (
     FILE_NAME,
     SAMPLE_ROWS,
@@ -31,7 +32,7 @@ def is_record(fields: dict[str, Any], options: ReadingOptions) -> bool:
     scalars = {
         key: str(value) for key, value in fields.items() if isinstance(value, str | int | float)
     }
-    if any(map(FILE_NAME.fullmatch, scalars)):
+    if any(FILE_NAME.fullmatch(key) or key.isdecimal() for key in scalars):
         return False
     return any(names_image(k, options) or FILE_NAME.fullmatch(v) for k, v in scalars.items())
 
@@ -44,42 +45,42 @@ class Keys:
     """Records as the rows of a table whose header is their keys."""
 
     def __init__(self, path: Path, records: Iterable[Any], options: ReadingOptions) -> None:
-        self._keys, sample = _sample(records)
-        if not self._keys:
+        keys, sample = _sample(records)
+        if not keys:
             raise TracecapError(f"{path} holds no captions.")
         if any(map(is_narrative, sample)):
-            self._keys += [] if "caption" in self._keys else ["caption"]
-            image = options.image_column or ("image_id" if "image_id" in self._keys else None)
-            options = replace(
-                options, image_column=image, caption_column=options.caption_column or ("caption",)
-            )
-        rows = [[_shown(record.get(key)) for key in self._keys] for record in sample]
-        self.columns = Columns(str(path), self._keys, rows, options)
-        self._image = self._keys[self.columns.image]
-        self._captions = [self._keys[at] for at in self.columns.captions]
+            keys += [] if "caption" in keys else ["caption"]
+            image = options.image_column or ("image_id" if "image_id" in keys else None)
+            captions = options.caption_column or ("caption",)
+            options = ReadingOptions(image_column=image, caption_column=captions)
+        rows = [[_shown(record.get(key)) for key in keys] for record in sample]
+        self._keys, self.columns = keys, Columns(str(path), keys, rows, options)
+        same_image = replace(options, image_column=str(self.columns.image + 1))
+        self._widened = partial(Columns, str(path), rows=[], options=same_image)
 
     def read(self, record: Any, numbered: bool = False) -> Place:
         """A record that is in our own format already is kept whole."""
         if not isinstance(record, dict):
             return [BadRecord("wrong field", "it is not a JSON object.")]
-        image, caption = record.get(self._image), record.get(self._captions[0])
+        if "caption" in self._keys and record.keys() - self._keys and len(self._keys) < _MOST_KEYS:
+            self._keys = [*dict.fromkeys([*self._keys, *record])][:_MOST_KEYS]  # a flag may be rare
+            self.columns = self._widened(self._keys)
+        cells = [record.get(key) for key in self._keys]
+        image, caption = cells[self.columns.image], cells[self.columns.captions[0]]
         if is_narrative(record):
             named = {"image_id": image, "caption": caption}
             record = record | {key: new for key, new in named.items() if record.get(key) != new}
             return [Entry(record, {}, path=str(image))]
-        place = self.columns.read([record.get(key) for key in self._keys])
-        own = record.get("image_id")
-        if self._captions != ["caption"] or (
-            image != own and image_id(str(image)) != image_id(str(own))
-        ):
+        place, own = self.columns.read(cells), record.get("image_id")
+        is_ours = image == own or image_id(str(image)) == image_id(str(own))
+        if not (is_ours and [self._keys[at] for at in self.columns.captions] == ["caption"]):
             return place
         match place:
-            case [Entry() as entry] if texts_of(caption) == [str(caption).strip()]:
-                return [entry._replace(record=record, numbered=numbered)]
-            case [Skipped(reason=reason, entry=Entry() as entry)] if (
-                reason == NOT_DESCRIBED and caption != []
-            ):
-                return [entry._replace(record=record, numbered=numbered)]
+            case [Entry() as entry] | [
+                Skipped(reason=report.NOT_DESCRIBED, entry=Entry() as entry)
+            ]:
+                if caption != [] and texts_of(caption) in ([], [str(caption).strip()]):
+                    return [entry._replace(record=record, numbered=numbered)]
         return place
 
 

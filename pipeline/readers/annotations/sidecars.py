@@ -57,6 +57,8 @@ def _place(sidecar: Path, options: ReadingOptions) -> Place:
     if len(text) > MAX_CHARACTERS:
         return [BadRecord("line too long", f"{sidecar} has over {MAX_CHARACTERS:,} characters.")]
     lines = (_WRAP.sub(" ", text) if text[:1].isupper() else text).split("\n")
-    place = captioned(sidecar.stem, texts_of(lines), path=str(sidecar.absolute().with_suffix("")))
+    place = captioned(
+        sidecar.stem, texts_of(lines), {}, path=str(sidecar.absolute().with_suffix(""))
+    )
     why = f"{sidecar} holds no caption."
     return [Skipped(e.reason, why, e.entry) if isinstance(e, Skipped) else e for e in place]

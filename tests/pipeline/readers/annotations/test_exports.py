@@ -57,6 +57,7 @@ def saved(tmp_path):
         ("File,Comment,Photo caption", "{}.jpg,rescan this one please,{}"),
         ("Filename,Title,Description,Comment", "{}.jpg,Summer at the farm,{},ask the donor"),
         ("File,Photographer,Title,Year", "{}.jpg,Ada Stone,{},1938"),
+        ("File,Title,Comment", "{}.jpg,,{}"),
         ("File,RAW,Description", "{}.jpg,yes,{}"),
         ("Scan,Caption,Notes", "{}.jpg,{},torn at the top"),
         ("id,photo_id,caption", "1{0},{0},{1}"),
@@ -77,6 +78,7 @@ def saved(tmp_path):
         ("", "./my scans\t{}.jpg\t{}"),
         ("", "{}.jpg\t{}\tcat,hen,owl,fox"),
         ("", "{1};{0}.jpg"),
+        ("", "my, old/{}.jpg\t{}"),
         ("", "0,5;{}.jpg;{}"),
         ("Captions,,", "cat,{}.jpg,{}"),
     ],
@@ -105,6 +107,7 @@ def test_commas_in_captions_are_not_taken_for_the_delimiter(saved, delimiter, ca
         (f"id,Bild,Klein,caption\n1,7.jpg,t7.jpg,{CAT}", "'Bild', 'Klein'.*--image-column"),
         (f"photo_id,url,caption\n7,http://host/x.jpg,{CAT}", "'photo_id', 'url'.*--image-column"),
         (f",caption\n0,{CAT}\n1,{HEN}", "no column of images.*--image-column"),
+        ("id,file\n1,7.jpg", "no column of captions"),
         ("file,year,box\n7.jpg,1938,4", "no column of captions.*--caption-column"),
         (lines({"file_name": "7.jpg", "en": CAT, "de": HEN}), "'en', 'de'.*--caption-column"),
         (json.dumps({"file_name": ["7.jpg"], "caption": [CAT]}), "orient='records'"),
@@ -170,6 +173,11 @@ def test_several_captions_of_an_image(saved, data):
     assert read(saved(data)) == SEVERAL
 
 
+def test_names_with_captions_are_never_swapped(saved):
+    assert read(saved({"1": ["Of a.jpg"]})) == read(saved({"1": "Of a.jpg"})) == [("1", "Of a.jpg")]
+    assert read(saved({"1": ["-"], "2": [""]})) == ["placeholder", "not described"]
+
+
 def test_brackets_that_are_no_list_stay_text(saved):
     captions = ["[Street in winter]", '["Stop" on a sign]', "[1938]"]
     text = "".join(f"7.jpg\t{caption}\n" for caption in captions)
@@ -180,6 +188,9 @@ def test_a_key_that_only_late_records_have(saved):
     blank = [{"SourceFile": f"{number}.jpg", "Title": "Our trip"} for number in range(300)]
     found = read(saved([*blank, {"SourceFile": "7.jpg", "XMP:Description": CAT}]))
     assert found == ["not described"] * 300 + [("7", CAT)]
+    usual = {"image": "7.jpg", "caption": CAT}
+    late = [usual | {"is_rejected": True}, usual | {"caption_2": OWL}]
+    assert read(saved([usual] * 300 + late))[300:] == ["flagged", ("7", CAT), ("7", OWL)]
 
 
 @pytest.mark.parametrize("mark", ["-", "N/A", "#N/A", "nan", "[Untitled]", "SONY DSC"])
