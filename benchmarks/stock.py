@@ -65,7 +65,9 @@ class Stock(nn.Module):
         regions = self.features(scene.features.float()) + self.boxes(
             torch.cat([scene.boxes, area], -1)
         )
-        windows = self.windows(scene.windows) + sinusoids(WINDOWS, self.width, device)
+        windows = self.windows(scene.windows) + sinusoids(
+            torch.arange(WINDOWS, device=device), self.width
+        )
         absent = ~torch.cat([scene.region_mask, scene.window_mask], 1)
         encoded = self.transformer.encoder(
             torch.cat([regions, windows], 1), src_key_padding_mask=absent
@@ -73,7 +75,7 @@ class Stock(nn.Module):
         text = self.tokens(pad(batch.tokens[:, :-1], (1, 0), value=START))
         self.weights.clear()
         decoded = self.transformer.decoder(
-            text + sinusoids(TOKENS, self.width, device),
+            text + sinusoids(torch.arange(TOKENS, device=device), self.width),
             encoded,
             tgt_mask=nn.Transformer.generate_square_subsequent_mask(TOKENS, device),
             memory_key_padding_mask=absent,

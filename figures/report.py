@@ -43,6 +43,9 @@ _MEANINGS = {
     "names-circled": "Simulated loops around one of two objects, whose caption names it.",
     "names-other": "The same loops, whose caption names the other object. Lower is better.",
 }
+_JINJA = jinja2.Environment(
+    autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +61,8 @@ SceneOf = Callable[[str, int], Scene | None]
 
 
 def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
-    scores = result.scores
-    page = _template().render(
+    scores, source = result.scores, (files("tracecap.figures") / "report.html").read_text("utf-8")
+    page = _JINJA.from_string(source).render(
         name=run.folder.resolve().name,
         version=__version__,
         scores=scores,
@@ -74,14 +77,6 @@ def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
         },
     )
     write_bytes(path, page.encode(errors="replace"))
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    source = files("tracecap.figures") / "report.html"
-    return environment.from_string(source.read_text(encoding="utf-8"))
 
 
 def _measures(scores: dict[str, Any]) -> list[dict[str, Any]]:

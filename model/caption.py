@@ -80,11 +80,9 @@ class Caption:
         return [detokenize(word.text for word in words) for _, words in grouped]
 
     def to_json(self) -> dict[str, Any]:
-        words = [dict(vars(word)) for word in self.words]
-        stretches = [each and vars(each) | {"box": list(each.box)} for each in self.stretches]
         return {
             "caption": self.text,
             "sentences": self.sentences,
-            "words": words,
-            "stretches": stretches,
+            "words": [dict(vars(word)) for word in self.words],
+            "stretches": [each and vars(each) | {"box": list(each.box)} for each in self.stretches],
         }

@@ -164,16 +164,9 @@ def _parsed(name: str, value: object, kind: Any) -> Any:
     return parsed
 
 
+MACHINE = [
+    f"train.{key}" for key in ("device", "precision", "compile", "workers", "features_on_device")
+]
+_INTERVALS = ("train.log_every", "train.validate_every", "train.checkpoint_every")
 # These change how a run is carried out or read, not what it learns, so a resumed run may differ.
-ADJUSTABLE = (
-    "decode.",
-    "train.accumulate",
-    "train.precision",
-    "train.compile",
-    "train.device",
-    "train.workers",
-    "train.features_on_device",
-    "train.log_every",
-    "train.validate_every",
-    "train.checkpoint_every",
-)
+ADJUSTABLE = ("decode.", "train.accumulate", *MACHINE, *_INTERVALS)

@@ -37,11 +37,9 @@ class FileFeatures:
     def fetch(self, images: list[int], regions: int, slot: int) -> Tensor:
         """(B, N, width), in a buffer that is valid until its slot is used again."""
         shape = torch.Size((len(images), regions, self.corpus.feature_width))
-        if self.buffers[slot].numel() < shape.numel():
-            self.buffers[slot] = torch.empty(
-                shape.numel(), dtype=torch.half, pin_memory=self.pinned
-            )
-        features = self.buffers[slot][: shape.numel()].view(shape)
+        if len(self.buffers[slot]) < (size := shape.numel()):
+            self.buffers[slot] = torch.empty(size, dtype=torch.half, pin_memory=self.pinned)
+        features = self.buffers[slot][:size].view(shape)
         for image, out in zip(images, features.numpy(), strict=True):
             where = self.corpus.locations[image]
             read_features(self.corpus.root, where, out[: where.regions])
@@ -66,9 +64,8 @@ class DeviceFeatures:
             ) from None
         files = FileFeatures(corpus, device)
         for start in range(0, len(images), 256):
-            self.features[start : start + 256] = files.fetch(
-                images[start : start + 256], regions, 0
-            )
+            part = slice(start, start + 256)
+            self.features[part] = files.fetch(images[part], regions, 0)
 
     def fetch(self, images: list[int], regions: int, slot: int) -> Tensor:
         return self.features[[self.rows[image] for image in images], :regions]

@@ -10,6 +10,8 @@ from functools import partial
 
 import numpy as np
 
+from tracecap.model.config import Config
+
 POOL_SHARDS = 16
 _BUCKET_BATCHES = 64
 _TEXT_STEP = 8  # texts this close in length count as equal, so that the trace's length decides
@@ -46,12 +48,9 @@ def evaluation_batches(narratives: np.ndarray, size: int) -> list[np.ndarray]:
 class TrainingOrder:
     """The batch of any step, so that a checkpoint's step is also its position in the data."""
 
-    def __init__(
-        self, narratives: np.ndarray, size: int, seed: int, by_image: bool = False
-    ) -> None:
-        self._batches_of = partial(
-            batches_by_image if by_image else epoch_batches, narratives, size, seed
-        )
+    def __init__(self, narratives: np.ndarray, config: Config) -> None:
+        batches = batches_by_image if config.data.by_image else epoch_batches
+        self._batches_of = partial(batches, narratives, config.train.batch_size, config.train.seed)
         self._start, self._epoch, self._batches = 0, 0, self._batches_of(0)
 
     def __getitem__(self, step: int) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -45,17 +44,13 @@ def caption_batch(
     outputs, captions = model(batch_of(texts), attention=True), []
     for row, (tokens, trace) in enumerate(zip(texts, windows, strict=True)):
         attention = outputs.attention[row, : len(tokens), : len(boxes[row])].cpu().numpy()
-        caption = _caption(vocabulary.words(tokens), boxes[row], attention)
-        if len(trace):
-            if outputs.log_durations is None:
-                attended = caption.boxes[attention.argmax(1)]
-                places = place_words(attended, vocabulary.content[tokens], trace)
-            else:
-                clock = starts(outputs.log_durations)[row, : len(tokens)]
-                places = clock.clamp(max=len(trace) - 1).long().tolist()
-            words = [replace(w, window=at) for w, at in zip(caption.words, places, strict=True)]
-            caption = replace(caption, words=words)
-        captions.append(caption)
+        places: Sequence[int | None] = [None] * len(tokens)
+        if len(trace) and outputs.log_durations is None:
+            places = place_words(boxes[row][attention.argmax(1)], vocabulary.content[tokens], trace)
+        elif len(trace):
+            clock = starts(outputs.log_durations)[row, : len(tokens)]
+            places = clock.clamp(max=len(trace) - 1).long().tolist()
+        captions.append(_caption(vocabulary.words(tokens), places, boxes[row], attention))
     return captions
 
 
@@ -64,10 +59,12 @@ def _sample(tokens: list[int], windows: np.ndarray) -> Sample:
     return Sample(np.array(tokens, int), zeros, np.zeros(1, int), windows, unowned, None)
 
 
-def _caption(texts: list[str], boxes: np.ndarray, attention: np.ndarray) -> Caption:
+def _caption(
+    texts: list[str], places: Sequence, boxes: np.ndarray, attention: np.ndarray
+) -> Caption:
     rounded = boxes.astype(float).round(4).tolist()
-    each = zip(texts, sentence_numbers(texts), attention.argmax(1).tolist(), strict=True)
-    words = [Word(text, sentence, at, tuple(rounded[at]), None) for text, sentence, at in each]
+    each = zip(texts, sentence_numbers(texts), attention.argmax(1).tolist(), places, strict=True)
+    words = [Word(text, n, region, tuple(rounded[region]), at) for text, n, region, at in each]
     return Caption(words, boxes, attention / attention.sum(1, keepdims=True).clip(min=1e-30))
 
 

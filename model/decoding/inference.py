@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
 
 import numpy as np
 import torch
@@ -26,8 +25,7 @@ _ROWS = 128  # narratives times beams
 
 def each_batch(corpus: Corpus, config: Config, compute: Compute) -> Iterator[Prepared]:
     order = evaluation_batches(corpus.narratives, max(1, _ROWS // config.decode.beam))
-    with closing(stream(Batches(corpus, config, order), range(len(order)), compute.device)) as all_:
-        yield from all_
+    return stream(Batches(corpus, config, order), range(len(order)), compute.device)
 
 
 @torch.inference_mode()

@@ -36,10 +36,8 @@ class Tokens:
         self.dangling, self.colours = self._among(DANGLING), self._among(COLOURS)
         self.linking = self._among(DANGLING - {"of"})
         """They end a sentence's subject, which may be "a pile of rocks"."""
-        self.men, self.women = (
-            self._among({"man", "guy", "boy"}),
-            self._among({"woman", "lady", "girl"}),
-        )
+        self.men = self._among({"man", "guy", "boy"})
+        self.women = self._among({"woman", "lady", "girl"})
         self.person = self._among({"person"})
         self.black = self._among({"black"})
         self.medium = self._among({"photo", "photograph", "image"})

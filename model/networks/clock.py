@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from tracecap.model.data.batch import Scene
-from tracecap.model.networks.layers import waves
+from tracecap.model.networks.layers import sinusoids
 
 _FADE = 0.4  # for each window: the clock and the hand may be a few apart
 _PULL = 6.0  # logits
@@ -42,7 +42,7 @@ class Clock(nn.Module):
 
     def time_left(self, length: Tensor, now: Tensor) -> Tensor:
         """(B, T, D), for the places `now` (B or 1, T) on traces of `length` (B, 1) windows."""
-        return self.left(waves(length - now, self.width))
+        return self.left(sinusoids(length - now, self.width))
 
     def forward(self, now: Tensor, trace: EncodedTrace) -> tuple[Tensor, Tensor]:
         """What to add to the decoder's input at `now` (B, T), and to its cross-attention's logits.

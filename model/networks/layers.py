@@ -16,12 +16,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from tracecap.model.config import ModelConfig
 
 
-def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
-    """(length, width) positional embeddings."""
-    return waves(torch.arange(length, device=device), width)
-
-
-def waves(places: Tensor, width: int) -> Tensor:
+def sinusoids(places: Tensor, width: int) -> Tensor:
     """(..., width): the positional embeddings of any places, whole or not."""
     steps = torch.arange(0, width, 2, device=places.device)
     angles = places[..., None] * torch.exp(steps * (-math.log(10_000) / width))

@@ -48,7 +48,8 @@ class LoopCAG(Network):
         memories, trace = self.encode(batch.scene)
         memories = [Memory(*map(batch.for_each_caption, memory)) for memory in memories]
         trace, inputs = EncodedTrace(*map(batch.for_each_caption, trace)), batch.inputs()
-        x = self.embed_tokens(inputs) + sinusoids(inputs.shape[1], self.width, inputs.device)
+        places = torch.arange(inputs.shape[1], device=inputs.device)
+        x = self.embed_tokens(inputs) + sinusoids(places, self.width)
         log_durations = None
         if self.clock:
             now = starts(log_durations := self.clock.log_durations(batch.tokens))
@@ -76,10 +77,10 @@ class LoopCAG(Network):
         mask, length = scene.region_mask, scene.window_mask.sum(1, keepdim=True)
         inside = x.new_empty(len(x), 0, 0)
         if self.embed_windows:
-            count = scene.windows.shape[1]
-            windows = self.embed_windows(scene.windows) + sinusoids(count, self.width, x.device)
+            places = torch.arange(scene.windows.shape[1], device=x.device)
+            windows = self.embed_windows(scene.windows) + sinusoids(places, self.width)
             if self.clock:
-                inside, places = shares_inside(scene), torch.arange(count, device=x.device)
+                inside = shares_inside(scene)
                 windows = windows + self.clock.time_left(length, places)
             x, mask = torch.cat([x, windows], 1), torch.cat([mask, scene.window_mask], 1)
         x, mask = self.dropout(x), mask[:, None, None]
@@ -110,7 +111,7 @@ class Decoding:
         self.memories = [Memory(*(t.contiguous() for t in memory)) for memory in memories]
         keys = self.memories[0].keys
         self.now = torch.zeros(len(keys), device=keys.device)
-        self.positions = sinusoids(max_tokens, model.width, keys.device)
+        self.positions = sinusoids(torch.arange(max_tokens, device=keys.device), model.width)
         # Time comes first, so the part in use is one block, and the rest is never touched.
         self.shape = (len(model.decoder), 2, model.heads, keys.shape[-1])
         size = max_tokens * len(keys) * beams * len(model.decoder) * 2 * model.width

@@ -10,18 +10,39 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from safetensors import safe_open
 from torch import Tensor
 
+from tracecap.errors import TracecapError
+from tracecap.files.hub import weight_files
+from tracecap.model.devices import Compute
 from tracecap.model.networks.linear import Linear, MakeLinear
 
 Weights = Callable[[str], Tensor]
 """A checkpoint's tensor by its name, on the device and in the precision to compute in."""
 
 _CACHED_ROWS = 256  # whose widest activations stay in a processor's cache
+
+
+def open_weights(folder: Path, compute: Compute) -> Weights:
+    homes: dict[str, Path] = {}
+    for path in weight_files(folder):
+        with safe_open(path, "pt") as file:
+            homes |= dict.fromkeys(file.keys(), path)
+
+    def read(name: str) -> Tensor:
+        if name not in homes:
+            raise TracecapError(f"The weights in {folder} lack {name}. Copy the whole model again.")
+        # Opened anew, or every page that has been read would stay mapped, and count as memory.
+        with safe_open(homes[name], "pt") as file:
+            return file.get_tensor(name).to(compute.device, compute.dtype, copy=True)
+
+    return read
 
 
 def _under(weights: Weights, prefix: str) -> Weights:

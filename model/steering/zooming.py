@@ -20,9 +20,8 @@ from tracecap.model.decoding.preferences import Preferences
 from tracecap.model.decoding.search import beam_search
 from tracecap.model.decoding.tokens import Tokens
 from tracecap.model.devices import Compute
-from tracecap.model.networks.checkpoint import open_weights
 from tracecap.model.networks.linear import fastest_linear
-from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder
+from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder, open_weights
 from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
 from tracecap.model.steering.zoom import resample, zoom
 
@@ -87,12 +86,10 @@ class Zooming:
 
     @torch.inference_mode()
     def describe(self, questions: list[Question]) -> list[list[str]]:
-        wholes = iter(self._wholes([each for each, box in questions if box is None]))
+        whole = [each for each, box in questions if box is None]
+        wholes = iter(self._sentences(whole, [self._grid(each.features) for each in whole], None))
         parts = iter(self._parts([(each, box) for each, box in questions if box is not None]))
         return [next(wholes if box is None else parts) for _, box in questions]
-
-    def _wholes(self, photographs: list[Encoded]) -> list[list[str]]:
-        return self._sentences(photographs, [self._grid(p.features) for p in photographs], None)
 
     def _parts(self, parts: list[tuple[Encoded, Box]]) -> list[list[str]]:
         views, hints = [], []
@@ -128,9 +125,8 @@ class Zooming:
             for ids in self._prompts[of_box]
         )
         prompts = [torch.cat([before, self._connector(view), after]) for view in views]
-        return self._decoder.prefill(
-            torch.stack(prompts), self._decode[of_box].beam * _LONGEST[of_box]
-        )
+        room = self._decode[of_box].beam * _LONGEST[of_box]
+        return self._decoder.prefill(torch.stack(prompts), room)
 
     @cached_property
     def _blank(self) -> Prefilled:
@@ -154,10 +150,8 @@ class Zooming:
 
 def _around_picture(processor: Any, of_box: bool) -> tuple[list[int], list[int]]:
     """The prompt's tokens before and after those of one tile, as the processor lays them out."""
-    text = (
-        processor.apply_chat_template(conversation(of_box=of_box), add_generation_prompt=True)
-        + OPENING
-    )
+    chat = conversation(of_box=of_box)
+    text = processor.apply_chat_template(chat, add_generation_prompt=True) + OPENING
     laid_out = processor(text=text, images=[Image.new("RGB", (64, 64))], do_image_splitting=False)
     ids = [int(token) for token in laid_out["input_ids"][0]]
     start = ids.index(processor.image_token_id)

@@ -21,12 +21,9 @@ def identify(store: Store, features: FeatureSet, corpus: Corpus) -> tuple[Featur
     images = [corpus.image_ids[image] for image in np.unique(corpus.narratives["image"])]
     probes = {image: sources[image] for image in images[:: max(1, len(images) // _PROBES)]}
     annotations = [source.digests for source in store.manifest.sources if source.split == "train"]
-    identity = FeatureIdentity(
-        features.name, features.width, features.extractor, features.settings, probes
-    )
-    return identity, digest_of(
-        annotations, corpus.identities(), [sources[image] for image in images]
-    )
+    data = digest_of(annotations, corpus.identities(), [sources[image] for image in images])
+    made = features.extractor, features.settings
+    return FeatureIdentity(features.name, features.width, *made, probes), data
 
 
 def features_for(run: Run, store: Store) -> FeatureSet:

@@ -7,7 +7,7 @@ import logging
 import torch
 
 from tracecap.errors import TracecapError
-from tracecap.model.config import Config
+from tracecap.model.config import MACHINE, Config
 from tracecap.model.networks.network import Network
 from tracecap.model.run import Run
 
@@ -21,9 +21,6 @@ SETTINGS = {
     "train.self_critical": 0,
 }
 _SLOWER = 4
-_MACHINE = [
-    f"train.{key}" for key in ("device", "precision", "compile", "workers", "features_on_device")
-]
 _SWITCHES = ("dropout", "trace", "clock")  # the other model settings shape the weights
 
 log = logging.getLogger(__name__)
@@ -31,10 +28,9 @@ log = logging.getLogger(__name__)
 
 def fine_tuning_config(parent: Config) -> Config:
     """How the parent was carried out, such as on which device, is not inherited."""
-    usual = {key: value for key, value in Config().flat().items() if key in _MACHINE}
-    return parent.changed(
-        SETTINGS | usual | {"train.learning_rate": parent.train.learning_rate / _SLOWER}
-    )
+    usual = {key: value for key, value in Config().flat().items() if key in MACHINE}
+    slower = {"train.learning_rate": parent.train.learning_rate / _SLOWER}
+    return parent.changed(SETTINGS | usual | slower)
 
 
 def check_inheritable(parent: Run, child: Run) -> None:

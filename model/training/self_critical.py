@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import torch
+from pyarrow.parquet import write_table
 
 from tracecap.files.atomic import atomic
 from tracecap.model.config import Config, DecodeConfig
@@ -49,8 +49,13 @@ class SelfCriticalSampler:
 
     @cached_property
     def frequencies(self) -> Frequencies:
-        """Read at the first self-critical step, when the run's folder is sure to be this run's."""
-        return _stored(self._path, self._documents)
+        """Counted once, and kept in the run's folder, which by now is sure to be this run's."""
+        if not self._path.exists():
+            counted = Frequencies.count(self._documents)
+            with atomic(self._path) as temporary:
+                write_table(pa.table({"gram": counted.grams, "count": counted.counts}), temporary)
+        grams, counts = (each.to_numpy() for each in read_table(self._path, "gram", "count"))
+        return Frequencies(grams, counts, len(self._documents))
 
     def with_samples(
         self, model: Network, batch: Batch, members: Sequence[int]
@@ -94,14 +99,3 @@ class SelfCriticalSampler:
             if (known := ~np.isnan(orders)).any():  # the others are neither helped nor hurt
                 rewards[known] += weight * (orders[known] - orders[known].mean())
         return rewards.tolist()
-
-
-def _stored(path: Path, documents: list[list[np.ndarray]]) -> Frequencies:
-    """Counted once for a run, and kept in its folder."""
-    if path.exists():
-        table = read_table(path)
-        return Frequencies(table["gram"].to_numpy(), table["count"].to_numpy(), len(documents))
-    counted = Frequencies.count(documents)
-    with atomic(path) as temporary:
-        pq.write_table(pa.table({"gram": counted.grams, "count": counted.counts}), temporary)
-    return counted

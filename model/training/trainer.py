@@ -75,9 +75,7 @@ def new_learner(job: Job, compute: Compute) -> Learner:
 
 def training_batches(job: Job, compute: Compute) -> Batches:
     config = job.run.record.config
-    order = TrainingOrder(
-        job.training.narratives, config.train.batch_size, config.train.seed, config.data.by_image
-    )
+    order = TrainingOrder(job.training.narratives, config)
     return Batches(job.training, config, order, compute.rank, compute.ranks)
 
 

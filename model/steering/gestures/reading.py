@@ -29,9 +29,8 @@ def find_gestures(xy: np.ndarray, t: np.ndarray) -> tuple[list[Gesture], bool]:
     if not found:
         return along_line(xy, line, clock), True
     found = _completed(xy, tangled(xy, line, sorted(found, key=lambda each: each.start)))
-    return sorted(
-        [*found, *_rests_between(xy, line, clock, found)], key=lambda each: each.start
-    ), False
+    found += _rests_between(xy, line, clock, found)
+    return sorted(found, key=lambda each: each.start), False
 
 
 def _loops(line: Polyline, clock: np.ndarray) -> list[Span]:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tracecap.model.caption import area, shared_area
 from tracecap.model.steering.gestures.gesture import SWEEP, Gesture, Kind, over
 from tracecap.model.steering.gestures.strokes import DOT, TREMOR, Polyline, Span, size, steps, turns
 
@@ -108,6 +109,6 @@ def _continues(line: Polyline, a: Gesture, b: Gesture, drifts: bool) -> bool:
 
 def _overlap(a: Gesture, b: Gesture) -> tuple[float, float]:
     """What their boxes share: as a part of the smaller one, and of both together."""
-    low, high = np.stack([a.box[:2], b.box[:2]]), np.stack([a.box[2:], b.box[2:]]) + TREMOR
-    areas, shared = (high - low).prod(axis=1), (high.min(0) - low.max(0)).clip(min=0).prod()
+    boxes = np.stack([a.box, b.box]) + np.array([0, 0, TREMOR, TREMOR])
+    areas, shared = area(boxes), float(shared_area(*boxes))
     return shared / areas.min(), shared / (areas.sum() - shared)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from tracecap.model.config import Config
 from tracecap.model.data import dataset, order
 from tracecap.model.data.loader import stream
 from tracecap.model.data.order import TrainingOrder, epoch_batches
@@ -60,7 +61,7 @@ def test_batches_need_little_padding(narratives, length):
 
 def test_any_step_can_be_asked_for(narratives):
     walked = [batch for epoch in range(3) for batch in epoch_batches(narratives, 64, 7, epoch)]
-    steps = TrainingOrder(narratives, 64, 7)
+    steps = TrainingOrder(narratives, Config().changed({"train.batch_size": 64, "train.seed": 7}))
     for step in (len(walked) - 1, 0, 400, 5):
         assert steps[step].tolist() == walked[step].tolist()
 

@@ -167,7 +167,7 @@ def test_text_from_tokens():
 
 def test_a_title_or_an_abbreviation_ends_no_sentence():
     tokens = "mrs . hale has pots , pans etc . in a box . ( it is old . ) is it ? yes".split()  # noqa: SIM905
-    caption = _caption(tokens, np.zeros((1, 4)), np.ones((len(tokens), 1)))
+    caption = _caption(tokens, [None] * len(tokens), np.zeros((1, 4)), np.ones((len(tokens), 1)))
     said = ["Mrs. hale has pots, pans etc. in a box.", "(it is old.)", "Is it?", "Yes"]
     assert (caption.sentences, caption.text) == (said, " ".join(said))
 

@@ -9,9 +9,8 @@ import torch
 from transformers import AutoConfig, AutoModelForImageTextToText
 
 from tracecap.model.devices import Compute
-from tracecap.model.networks.checkpoint import open_weights
 from tracecap.model.networks.linear import fastest_linear, float_linear
-from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder
+from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder, open_weights
 
 CPU = Compute(torch.device("cpu"), torch.float32)
 KERNELS = pytest.mark.parametrize("few_rows", [False, True])
