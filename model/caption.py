@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tracecap.model.text.vocabulary import detokenize, is_content
+from tracecap.model.text.vocabulary import detokenize, is_content, spellings
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, as shares of the upright picture's width and height."""
@@ -72,7 +72,12 @@ class Caption:
 
     @property
     def text(self) -> str:
-        return detokenize(word.text for word in self.words)
+        return "".join(self.spellings)
+
+    @property
+    def spellings(self) -> list[str]:
+        """Each word as it stands in `text`, with its capital and the space before it."""
+        return spellings([word.text for word in self.words])
 
     @property
     def sentences(self) -> list[str]:

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from tracecap import Caption, Regions, Word
+from tracecap import Caption, Regions
 from tracecap.errors import TracecapError
 from tracecap.store.tau import milliseconds
 from tracecap.studio.colouring import point_sentences
@@ -84,7 +82,7 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterat
 
 
 def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> Reply:
-    spelt = spellings(caption)
+    spelt = caption.spellings
     words = [
         {
             "text": text,
@@ -109,16 +107,6 @@ def _reply(caption: Caption, traces: Traces, followed: bool, tau: float) -> Repl
 
 def rounded(values: np.ndarray) -> list[Any]:
     return values.astype(float).round(4).tolist()
-
-
-def spellings(caption: Caption) -> list[str]:
-    """Each word as it stands in the caption's text, with its capital and the space before it."""
-
-    def text(*words: Word) -> str:
-        return replace(caption, words=[*words]).text
-
-    later = (text(before, word)[len(text(before)) :] for before, word in pairwise(caption.words))
-    return [text(caption.words[0]), *later] if caption.words else []
 
 
 def _is_followed(captioner: Captioner, traces: Traces) -> bool:

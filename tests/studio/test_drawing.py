@@ -27,5 +27,5 @@ def test_pacing_a_trace_is_the_same_as_changing_tau(times, tau_ms, run_tau_ms):
 @pytest.mark.parametrize("text", ["", "i see ( a t-shirt ) , here . then ß ! ßo", "猫 が 。 a"])
 def test_spellings_add_up_to_the_text(text):
     words = [Word(token, 0, 0, (0, 0, 1, 1), None) for token in text.split()]
-    spelt = drawing.spellings(caption := Caption(words, np.empty(0), np.empty(0)))
+    spelt = (caption := Caption(words, np.empty(0), np.empty(0))).spellings
     assert (len(spelt), "".join(spelt)) == (len(words), caption.text)
