@@ -11,12 +11,18 @@ from .api.stages import (
 )
 from .errors import TracecapError
 from .model.caption import Caption, Word
+from .model.data.batch import Outputs
+from .model.families.family import Family
+from .model.networks.network import Network
 from .store.regions import Regions
 
 __version__: str
 __all__ = [
     "Caption",
     "Captioner",
+    "Family",
+    "Network",
+    "Outputs",
     "Regions",
     "StoreDataset",
     "TracecapError",
