@@ -160,8 +160,7 @@ def _length_error(prediction: str, references: list[str]) -> float:
 def _unfit_for_java(items: list[Item], tokenizer: str) -> str | None:
     if tokenizer == "character":
         return f"{UNFIT} characters, as it matches English words"
-    texts = ((item.key, text) for item in items for text in item.texts)
-    if long := [key for key, text in texts if len(_WORD.findall(text)) > MAX_WORDS]:
+    if long := [i.key for i in items if any(len(_WORD.findall(t)) > MAX_WORDS for t in i.texts)]:
         return f"{UNFIT} a caption of over {MAX_WORDS} words. Shorten those of {name_items(long)}"
     return None
 

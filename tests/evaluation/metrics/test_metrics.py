@@ -175,7 +175,7 @@ def test_the_trainer_validates_by_the_same_cider(no_java, said, wanted):
 @pytest.mark.parametrize("joint", [" ", ",", "-"])
 def test_meteor_and_spice_are_skipped_past_their_limit(no_java, corenlp, joint):
     long = joint.join("a" * (MAX_WORDS + 1))
-    for said, wanted in ((long, "a"), ("a", long)):
+    for said, wanted in ((long, "a"), ("a", long), (long, long)):
         scores = score(SAID | {"k": said}, WANTED | {"k": ["b", wanted]}, spice=corenlp)
         assert scores.skipped["METEOR"] == scores.skipped["SPICE"]
         assert scores.skipped["METEOR"].endswith(f"over {MAX_WORDS} words. Shorten those of k")
