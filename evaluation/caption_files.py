@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.execution.report import HARMLESS
+from tracecap.pipeline.execution.report import HARMLESS, NOT_DESCRIBED
 from tracecap.pipeline.readers.annotations import records
 from tracecap.pipeline.readers.annotations.entries import Entry, entry_of
 from tracecap.pipeline.readers.annotations.formats import open_annotations
@@ -60,47 +60,51 @@ class _Word(msgspec.Struct):
 
 class _Record(msgspec.Struct):
     image_id: int | float | str
-    caption: str
+    caption: str | None = None
     annotator_id: int | str | None = None
+    timed_caption: Any = None
+
+    @property
+    def text(self) -> str | None:
+        """A narrative may have only its timed words."""
+        if self.caption or not self.timed_caption:
+            return self.caption
+        return " ".join(word.utterance for word in records.convert(self.timed_caption, list[_Word]))
 
 
-def read_captions(path: Path, options: ReadingOptions, flags: str = "--") -> list[Caption]:
-    """A score over some of them would pass for one over all, so a bad record is an error.
-
-    `flags` is how the flags begin that name this file's columns.
-    """
-    respelt = partial(re.sub, "--(?=(image|caption)-column)", flags)
+def read_captions(path: Path, options: ReadingOptions, *, predicted: bool = False) -> list[Caption]:
+    """A score over some of them would pass for one over all, so a bad record is an error."""
+    respelt = partial(
+        re.sub, "--(?=(image|caption)-column)", "--prediction-" if predicted else "--"
+    )
+    captions, place = [], ""
     try:
         file = open_annotations(path, None, options)
         for note in file.notes:
             log.info(respelt(note))
-        places = ((f"{file.unit} {n}", held) for n, held in enumerate(file.places, 1))
-        return [_caption(path, place, each) for place, held in places for each in held]
-    except TracecapError as error:
-        raise TracecapError(respelt(str(error))) from None
-
-
-def _caption(path: Path, place: str, held: Entry | BadRecord) -> Caption:
-    if (entry := entry_of(held)) is None:
-        raise TracecapError(f"{path}, {place}: {held}")
-    try:
-        fields = records.load(entry.record) if isinstance(entry.record, bytes) else entry.record
-        record = records.convert(_with_spoken_words(fields), _Record)
-        image = canonical_id(record.image_id)
-        if len(record.caption) > MAX_CHARACTERS:
-            raise BadRecord("caption too long", f"the limit is {MAX_CHARACTERS:,} characters.")
+        for number, held in enumerate(file.places, 1):
+            place = f"{file.unit} {number}"
+            captions += [_caption(each, place, predicted) for each in held]
     except BadRecord as problem:
         raise TracecapError(f"{path}, {place}: {problem}") from None
+    except TracecapError as error:
+        raise TracecapError(respelt(str(error))) from None
+    return captions
+
+
+def _caption(held: Entry | BadRecord, place: str, predicted: bool) -> Caption:
+    reason, detail = held.args if isinstance(held, BadRecord) else ("", "")
+    if (entry := entry_of(held)) is None:
+        raise BadRecord(reason, detail)
+    fields = records.load(entry.record) if isinstance(entry.record, bytes) else entry.record
+    record = records.convert(fields, _Record)
+    if (text := record.text) is None:
+        if predicted:
+            raise BadRecord("no caption", 'it is null or missing. An empty one is "".')
+        text, reason = "", NOT_DESCRIBED
+    if len(text) > MAX_CHARACTERS:
+        raise BadRecord("caption too long", f"the limit is {MAX_CHARACTERS:,} characters.")
+    ids = {way: canonical_id(each) for way, each in entry.other_ids.items() if "/" not in each}
     annotator = "" if entry.numbered or record.annotator_id is None else str(record.annotator_id)
-    skip = held.args if isinstance(held, BadRecord) else ("", "")
-    names = str(record.image_id), image, entry.other_ids, annotator.strip() or None
-    return Caption(*names, record.caption, place, *skip)
-
-
-def _with_spoken_words(fields: Any) -> Any:
-    """A narrative may have only its timed words."""
-    match fields:
-        case {"timed_caption": [_, *_] as timed} if not fields.get("caption"):
-            words = records.convert(timed, list[_Word])
-            return fields | {"caption": " ".join(word.utterance for word in words)}
-    return fields
+    names = str(record.image_id), canonical_id(record.image_id), ids, annotator.strip() or None
+    return Caption(*names, text, place, reason, detail)

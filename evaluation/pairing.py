@@ -27,7 +27,7 @@ def read_pairs(
     Where both files name annotators, a prediction has one reference: its own annotator's caption.
     Otherwise it has all of its image's.
     """
-    said = read_captions(predictions, options[0], "--prediction-")
+    said = read_captions(predictions, options[0], predicted=True)
     wanted = read_captions(references, options[1])
     way = way or _way_that_fits(predictions, said, wanted)
     log.info(f"Images are matched by their {way}.")

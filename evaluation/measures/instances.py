@@ -21,7 +21,7 @@ from tracecap.model.caption import Box
 from tracecap.store.image_ids import image_id
 
 _MAX_PIXELS = 200_000_000
-_LAYOUT = "Give COCO instances JSON, with `images`, `annotations` and `categories`."
+_LAYOUT = "Give COCO instances JSON, with `images`, `annotations`, `categories` and no NaN."
 
 _Side = Annotated[int, msgspec.Meta(ge=1)]
 _outlines = msgspec.json.Decoder(Segmentation | None, strict=False)
@@ -126,7 +126,7 @@ def _decode(path: Path) -> _File:
 
 
 def _pictures(path: Path, file: _File, wanted: Set[str]) -> Iterator[tuple[str, Picture]]:
-    names = {str(category.id): category.name for category in file.categories}
+    names = {str(category.id): category.name.strip() for category in file.categories}
     images = {str(each.id): each for each in file.images if _name_of(each) in wanted}
     instances = defaultdict(list)
     for number, annotation in enumerate(file.annotations, 1):

@@ -113,8 +113,8 @@ def test_joined_files_with_byte_order_marks():
         ([*RESULTS, {"image_id": 9, "caption": ""}], r"1 of 3 .* no reference .*: 9 \(record 3\)"),
         ([{"image_id": 7, "annotator_id": 5, "caption": ""}], r"no reference .*: 7/5 \(record 1\)"),
         ([{"image_id": i, "caption": ""} for i in range(10, 35)], r"\(record 10\) and 15 more"),
-        ([{"image_id": 7, "caption": None}], r"record 1: .*Expected `str`, got `null`"),
-        (lines([RESULTS[0], {"image_id": 8}]), r"line 2: .*missing required field `caption`"),
+        ([{"image_id": 7, "caption": None}], "record 1: no caption: it is null"),
+        (lines([RESULTS[0], {"image_id": 8}]), "line 2: no caption: it is null or missing"),
         (lines(RESULTS)[:-5], r"line 2: not JSON.* column \d+"),
         ('{"7": ["a"], "7": ["b"]}', "duplicate captions for 7"),
         ({"BLEU-1": 3}, "no reference in wanted: BLEU-1"),
@@ -148,13 +148,14 @@ def test_a_missing_file():
         (results("b.jpg", "a.jpg"), coco({1: "a.jpg", 2: "b.jpg"}), "name"),
         (results("b", "a"), coco({1: "a.jpg", 2: "b.jpg"}), "name"),
         (results(2, 1), coco({1: "a.jpg", 2: "b.jpg"}), "id"),
+        (results(2.0, 1.0), coco({1: "a.jpg", 2: "b.jpg"}), "id"),
         (results(1, 0), karpathy("a.jpg", "b.jpg"), "imgid"),
         (results(71, "70"), karpathy("a.jpg", "b.jpg"), "cocoid"),
         (results("x/b.jpg", "x/a.jpg"), karpathy("a.jpg", "b.jpg"), "name"),
         (coco({1: "b.jpg", 2: "a.jpg"}), coco({1: "a.jpg", 2: "b.jpg"}), "name"),
         (
             coco({2: "y.jpg", 1: "x.jpg"}),
-            lines(coco({1: "a.jpg", 2: "b.jpg"})["annotations"]),
+            {"1": ["Of a.jpg"], "2": ["Of b.jpg"]},
             "id",
         ),
     ],
@@ -177,6 +178,11 @@ def test_two_ways_that_disagree_are_left_to_the_user(wanted, way):
     assert read(results(0, 1), wanted, way)[1]["0"] == ["Of 1.jpg"]
     assert read(results(0, 1), wanted, "name")[1]["0"] == ["Of 0.jpg"]
     assert read(results("0.jpg", "1.jpg"), wanted)[1]["0"] == ["Of 0.jpg"]
+
+
+def test_results_that_also_name_their_files_still_match_by_id():
+    said = [{"image_id": 8, "file_name": "z.jpg", "caption": "A cat."}]
+    assert read(said, BY_IMAGE)[1] == {"8": ["three"]}
 
 
 def test_ways_are_not_mixed():
@@ -212,16 +218,18 @@ def test_flagged_references_and_placeholders_are_skipped_and_counted():
     wanted["annotations"] += [
         {"image_id": 1, "caption": "spam spam", "is_rejected": True},
         {"image_id": 1, "caption": "N/A"},
+        {"image_id": 1, "caption": None},
     ]
     _, references, notes = read(results(1, 2), wanted)
     assert references == {"1": ["Of a.jpg"]}
-    assert notes[:2] == [
+    assert notes[:3] == [
         "References skipped as flagged (2), first at wanted, annotation 2.",
         "References skipped as placeholder (1), first at wanted, annotation 4.",
+        "References skipped as not described (1), first at wanted, annotation 5.",
     ]
-    assert notes[2].endswith("no usable reference (1 of 2): 2.")
+    assert notes[3].endswith("no usable reference (1 of 2): 2.")
     with pytest.raises(TracecapError, match="wanted has no usable caption: each is placeholder"):
-        read(results(1), [{"image_id": 1, "caption": "-"}])
+        read(results(1), {"1": ["-"]})
 
 
 @pytest.mark.parametrize(

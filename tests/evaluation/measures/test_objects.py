@@ -127,7 +127,7 @@ def test_the_peak_ignores_how_concentrated_attention_is():
 
 def test_chair_on_paper():
     there = {1: [("cat", {"segmentation": SQUARE})], 2: [("sofa", {"segmentation": SQUARE})], 3: []}
-    path = write_instances("i.json", there, ["cat", "dog", "sofa", "bowl", "orange", "lamp"])
+    path = write_instances("i.json", there, ["cat", "dog", "sofa", "bowl", "orange", " lamp "])
     objects = Objects.of(read_instances([path], {"1", "2", "3"}), Lexicon.coco())
     captions = [
         "An orange kitten and a dog by a plate.",  # a reference names the dog; a plate is no bowl
