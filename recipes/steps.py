@@ -11,7 +11,7 @@ from tracecap.evaluation.experiments.experiment import Experiment
 from tracecap.evaluation.request import PHOTOGRAPHS_ONLY, SPLIT_ONLY, EvaluateRequest
 from tracecap.files.atomic import write_bytes
 from tracecap.model.config import Config
-from tracecap.model.presets import DEFAULT, preset
+from tracecap.model.families.registry import DEFAULT_PRESET, preset
 from tracecap.model.training.request import TrainRequest
 from tracecap.recipes.settings import Key, Keys, flag_form, splits_of
 from tracecap.store.tau import milliseconds
@@ -44,7 +44,7 @@ class Command:
         if isinstance(request, TrainRequest | EvaluateRequest) and request.tau is not None:
             milliseconds(request.tau)
         if isinstance(request, TrainRequest):
-            preset(request.preset or DEFAULT).changed(request.changes)
+            preset(request.preset or DEFAULT_PRESET, request.changes)
         if isinstance(request, EvaluateRequest):
             Config().for_decoding(request.decode)
         return cls(name, request, as_json)

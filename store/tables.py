@@ -118,7 +118,7 @@ def from_arrow(column: pa.Array) -> list[Any]:
 def _as_column(column: pa.Array) -> Ragged | list[Any]:
     if not pa.types.is_list(column.type) or pa.types.is_string(column.type.value_type):
         return column.to_pylist()
-    return Ragged(column.values.to_numpy(), column.offsets.to_numpy())[:]
+    return Ragged.of_arrow(column)
 
 
 def _chained(parts: list[Any], kind: pa.DataType) -> pa.Array:
