@@ -1,7 +1,5 @@
 """The ways in which work ends early without being a bug."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable, Sequence
 

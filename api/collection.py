@@ -1,7 +1,5 @@
 """Captioning a whole collection of photographs, in bounded memory and past the bad ones."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -3,8 +3,6 @@
 T tokens, N regions, M trace windows, D the features' width.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`evaluate`: a run on a split of its store, or any model on photographs as `caption` sees them."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from functools import partial

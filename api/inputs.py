@@ -1,7 +1,5 @@
 """The forms in which a caller may give files, photographs, traces and settings."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path

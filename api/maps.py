@@ -1,7 +1,5 @@
 """A folder of figures, one a photograph: each noun's attention beside its Grad-CAM map."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from functools import cache

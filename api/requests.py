@@ -1,7 +1,5 @@
 """Commands, functions and recipes all build the same requests, and have them carried out here."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path

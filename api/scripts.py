@@ -1,7 +1,5 @@
 """Starting worker processes from someone else's program, and leaving that program as it was."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

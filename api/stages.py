@@ -4,8 +4,6 @@
 `scheduler` is a Dask scheduler's address, and `cluster` a settings file's `cluster:` block.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ A row is known by all of its text. So whichever version of the caption file a ki
 leaves behind, the ledger is true of it, and a row that it does not know is taken for a person's.
 """
 
-from __future__ import annotations
-
 import stat
 import time
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """How a photograph's row is spelt in JSON Lines and in CSV, and how it is read back."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

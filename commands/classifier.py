@@ -1,7 +1,5 @@
 """The `train-classifier` command."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

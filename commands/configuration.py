@@ -1,7 +1,5 @@
 """Files of settings, as the defaults of a command's flags."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The group of commands, and how their failures reach the user."""
 
-from __future__ import annotations
-
 import io
 import logging
 import signal

@@ -1,7 +1,5 @@
 """The commands that set a project up."""
 
-from __future__ import annotations
-
 from importlib.resources import files
 from pathlib import Path
 

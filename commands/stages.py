@@ -1,7 +1,5 @@
 """The commands that build a store."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

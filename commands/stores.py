@@ -1,7 +1,5 @@
 """The commands that look at a store, and look after it."""
 
-from __future__ import annotations
-
 import logging
 from pathlib import Path
 from typing import Any

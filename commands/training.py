@@ -1,7 +1,5 @@
 """The command that trains a run."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

@@ -1,7 +1,5 @@
 """Phrases as unit vectors, from a sentence encoder."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The plurals of an English noun. A form that is not a word does no harm, as nothing matches it."""
 
-from __future__ import annotations
-
 _IRREGULAR_WORDS = {"ox": "oxen", "die": "dice", "louse": "lice"}
 _IRREGULAR_ENDINGS = {
     "man": "men",

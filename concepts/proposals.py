@@ -1,7 +1,5 @@
 """The paper's alternative to a written list: each word goes to the class nearest in meaning."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ The paper asks a parser which words are nouns. That would keep "baby" in "a baby
 needs Java, so these rules read the neighbouring words. Their short lists are model-labelled.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence, Set
 
 REACH = 4

@@ -1,7 +1,5 @@
 """The text of a word list: a line per class, its name first, then its other words."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Collages of four photographs that ship inside scikit-image, and so need no download."""
 
-from __future__ import annotations
-
 import io
 from dataclasses import dataclass
 from functools import cache

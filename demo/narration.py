@@ -5,8 +5,6 @@ rest, and lift the pointer between objects or drag it across. The longer they st
 say. Times are integer milliseconds until they are written, as seconds.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from random import Random

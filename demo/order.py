@@ -1,7 +1,5 @@
 """The demo's measure: does a caption name just the objects that the trace visited, in its order?"""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping, Sequence

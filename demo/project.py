@@ -1,7 +1,5 @@
 """The demo's folder: collages, narratives and settings, laid out as a user's project would be."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random

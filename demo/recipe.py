@@ -1,7 +1,5 @@
 """The demo's settings, once. The calls, the commands shown and tracecap.yaml all come from them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import yaml

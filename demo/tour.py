@@ -1,7 +1,5 @@
 """The demo from start to end. Each step shows a command, then calls what that command calls."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import shutil

@@ -6,8 +6,6 @@ about the spread, so their bounds and p are NaN. With weights, such as each capt
 mentions, the mean is a ratio of two sums, and both are resampled.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

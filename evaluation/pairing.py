@@ -1,7 +1,5 @@
 """Pairing predictions, or photographs, with a file of references."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable

@@ -1,7 +1,5 @@
 """What `evaluate` can be asked, with its defaults. A field is the flag of the same name."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The narratives that `--split` names: a split of the store, or those that a run held out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

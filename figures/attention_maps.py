@@ -1,7 +1,5 @@
 """Where each noun of a caption looked, beside where the classifier finds its class."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Captions beside the traces that steered them, like the LoopCAG paper's Figures 1 and 6."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """A run's log as small charts. They are coordinates for SVG, so a page's theme can colour them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A caption's Grad-CAM targets, each over the photograph, cell by cell as the trainer gets them."""
 
-from __future__ import annotations
-
 import numpy as np
 from PIL import Image
 

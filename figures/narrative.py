@@ -1,7 +1,5 @@
 """One narrative as the trainer gets it: boxes, trace, windows, sentences and supervision."""
 
-from __future__ import annotations
-
 from collections import Counter
 from itertools import groupby
 from pathlib import Path

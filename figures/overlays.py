@@ -1,7 +1,5 @@
 """A photograph on a sheet, and a trace or a heat map over it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The colours that the figures and the report share."""
 
-from __future__ import annotations
-
 INK, MUTED, NEUTRAL, FAINT, WHITE = "#1c1f24", "#5f6670", "#8b919a", "#e9ebee", "#ffffff"
 
 # Okabe and Ito's set for colour-blind readers, with indigo for its black, which photographs hide.

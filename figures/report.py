@@ -1,7 +1,5 @@
 """An evaluation as one HTML page that needs no network and no scripts."""
 
-from __future__ import annotations
-
 import base64
 import io
 import logging

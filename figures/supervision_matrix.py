@@ -1,7 +1,5 @@
 """The supervision matrix (LoopCAG eq. 4), with utterances as rows and boxes as columns."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Files that are whole or absent, whenever the process dies."""
 
-from __future__ import annotations
-
 import errno
 import os
 import uuid

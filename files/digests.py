@@ -1,7 +1,5 @@
 """Fingerprints: 128-bit XXH3, as 32 hex digits. They detect change, not tampering."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reading the JSON documents that carry a format version."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TypeVar
 

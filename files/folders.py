@@ -1,7 +1,5 @@
 """Walking a folder of the user's files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A pretrained model's files, in a folder or on the Hugging Face Hub, found without torch."""
 
-from __future__ import annotations
-
 import errno
 import json
 import os

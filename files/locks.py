@@ -1,7 +1,5 @@
 """Advisory locks. The kernel drops them when their holder dies, so none is ever left stale."""
 
-from __future__ import annotations
-
 import fcntl
 from typing import IO
 

@@ -1,7 +1,5 @@
 """Whether there is memory for a model, asked before the kernel ends the process without a word."""
 
-from __future__ import annotations
-
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """From what a user types for a set of files to the files."""
 
-from __future__ import annotations
-
 import glob
 import re
 from pathlib import Path

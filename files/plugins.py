@@ -1,7 +1,5 @@
 """Things of one kind, by name: our own, and those that other packages add as entry points."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

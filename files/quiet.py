@@ -1,7 +1,5 @@
 """Keeping transformers' progress bars, advice and tracebacks out of a command's messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Recorded paths, in a project that has been moved or copied since."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

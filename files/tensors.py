@@ -1,7 +1,5 @@
 """Reading a checkpoint without running any code that it may hold, and checking its tensors."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Collection
 from pathlib import Path

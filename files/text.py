@@ -1,7 +1,5 @@
 """Opening a text file, whatever it was compressed with or saved as."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import re

@@ -1,7 +1,5 @@
 """A caption, and where each of its words looked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any

@@ -1,7 +1,5 @@
 """`run --dry-run`: what each step would build, why, and how much disk that needs."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path

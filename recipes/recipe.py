@@ -1,7 +1,5 @@
 """Reading a recipe: its variables, what it includes, and its steps."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reading a file of settings, as YAML 1.2."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The one rule that joins narratives, photographs and features."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

@@ -1,7 +1,5 @@
 """The manifest: the one file that says what a store holds. It is written last, and whole."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

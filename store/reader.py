@@ -1,7 +1,5 @@
 """Reading a store. A reader trusts only the manifest, as it stood when the store was opened."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a detector, or an imported file, says of one image."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

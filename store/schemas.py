@@ -4,8 +4,6 @@ Shard i of narratives, alignment, sentences, windows and targets holds the same 
 the same order, so they join by position.
 """
 
-from __future__ import annotations
-
 import pyarrow as pa
 
 _TEXTS, _INTS, _FLOATS = pa.list_(pa.string()), pa.list_(pa.int32()), pa.list_(pa.float32())

@@ -1,7 +1,5 @@
 """Where a sentence ends: the one rule, for narratives and for what a model writes."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Shards and their receipts. A shard counts as written only once its receipt exists."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Parquet, by row or by batch, with lists of numbers as numpy arrays. Memory is one row group."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path

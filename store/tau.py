@@ -1,7 +1,5 @@
 """τ is given in seconds and kept in whole milliseconds, since 1.2 // 0.4 is 2.0 in floats."""
 
-from __future__ import annotations
-
 import math
 
 from tracecap.errors import TracecapError

@@ -1,7 +1,5 @@
 """Text as the tokens that a store holds, a model writes and a word list matches."""
 
-from __future__ import annotations
-
 import unicodedata
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """Changing a store: one command at a time, and nothing visible until the manifest is published."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil

@@ -1,7 +1,5 @@
 """What the page needs to know before it shows anything."""
 
-from __future__ import annotations
-
 from itertools import compress
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The page's routes. The server keeps nothing of a drawing: each request carries all of it."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Generator
 from contextlib import closing

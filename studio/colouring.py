@@ -3,8 +3,6 @@
 P: points. S: sentences. R: regions.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from tracecap import Caption

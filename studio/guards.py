@@ -1,7 +1,5 @@
 """What keeps other web pages, and requests past the limits, away from the studio."""
 
-from __future__ import annotations
-
 import io
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The pictures that are open in a browser, each with its regions once they have been found."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import threading

@@ -1,7 +1,5 @@
 """One narrative of the store, as the page plays it back. Times are milliseconds."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tracecap.pipeline.extractors.grid import is_grid

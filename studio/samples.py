@@ -1,7 +1,5 @@
 """Photographs to begin with. They ship inside scikit-image, and so need no download."""
 
-from __future__ import annotations
-
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Listening on a port, until Ctrl-C."""
 
-from __future__ import annotations
-
 import errno
 import os
 import signal

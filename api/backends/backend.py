@@ -1,7 +1,5 @@
 """What a `Captioner` asks of whatever stands behind it: a trained run or a pretrained model."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

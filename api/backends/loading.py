@@ -1,7 +1,5 @@
 """From a pretrained model's files to a describer."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A pretrained model behind a `Captioner`. Importing this imports no torch."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence

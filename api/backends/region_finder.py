@@ -1,7 +1,5 @@
 """A run's own detector, found again and put to work on new photographs."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A trained run behind a `Captioner`: the pipeline's own extractor and windows, and its model."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace

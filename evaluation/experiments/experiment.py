@@ -1,7 +1,5 @@
 """An experiment, as a recipe describes it: the rows of one table."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import msgspec

@@ -1,7 +1,5 @@
 """An experiment's results as Markdown, with published figures kept apart from measured ones."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict

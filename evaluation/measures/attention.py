@@ -1,7 +1,5 @@
 """The measures of a model's attention. It is fed the references, whose words have a truth."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

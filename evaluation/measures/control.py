@@ -1,7 +1,5 @@
 """Measures of control and grounding, which the LoopCAG paper only illustrates."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

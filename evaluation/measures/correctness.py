@@ -1,7 +1,5 @@
 """Attention correctness (Liu et al. 2017): the share of attention inside the named object."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cache
 

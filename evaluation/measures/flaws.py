@@ -1,7 +1,5 @@
 """Two faults that a reader sees at once and the standard metrics hardly punish."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import groupby
 from statistics import fmean

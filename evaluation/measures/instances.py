@@ -1,7 +1,5 @@
 """COCO instances files. Only the evaluated images' outlines are parsed, so a whole set fits."""
 
-from __future__ import annotations
-
 import codecs
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set

@@ -1,7 +1,5 @@
 """An annotated object's pixels, and how much of each region they fill."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Annotated
 

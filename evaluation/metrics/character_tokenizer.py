@@ -1,7 +1,5 @@
 """Scripts that put no spaces between words are scored by characters, as sacreBLEU can."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Running pycocoevalcap's jars: to completion, under a time limit, with a cause when they fail."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -4,8 +4,6 @@ It runs once over two files. pycocoevalcap's line-by-line dialogue gives the sam
 breaks on "|||" in a caption and waits for ever on a Java process that has stopped answering.
 """
 
-from __future__ import annotations
-
 import re
 import tempfile
 from collections.abc import Sequence

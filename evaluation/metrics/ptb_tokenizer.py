@@ -1,7 +1,5 @@
 """Stanford's PTB tokenizer, with the settings that published caption scores use."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR

@@ -3,8 +3,6 @@
 The word lists are model-labelled. docs/evaluation.md has the measured agreement.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import regex

@@ -1,7 +1,5 @@
 """ROUGE's F-scores of one tokenised caption. Of several references, the best one counts."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """SPICE, from pycocoevalcap's jar and the user's copy of Stanford CoreNLP 3.6.0."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The standard captioning metrics, for predictions and references that are already paired."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Sequence, Sized

@@ -1,7 +1,5 @@
 """The metric that the trainer picks its best checkpoint by. It needs no Java."""
 
-from __future__ import annotations
-
 from pycocoevalcap.cider.cider import Cider
 
 from tracecap.evaluation.metrics import character_tokenizer, python_tokenizer

@@ -1,7 +1,5 @@
 """A corpus as a map-style dataset of whole batches, each a pure function of its number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

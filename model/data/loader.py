@@ -1,8 +1,6 @@
 """Reads batches ahead of the trainer. Features stay float16, and are copied as little as can be:
 from the file into a pinned buffer, and from there to the device."""
 
-from __future__ import annotations
-
 import signal
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence

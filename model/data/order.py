@@ -4,8 +4,6 @@ Shards are shuffled into pools, and batches are drawn from one pool at a time, s
 one pool however large the store is.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

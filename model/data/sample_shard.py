@@ -1,7 +1,5 @@
 """One shard's samples, kept as flat columns, so that reading it takes no Python step for each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

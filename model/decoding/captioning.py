@@ -1,7 +1,5 @@
 """Captions for pictures that are in no store, with where each word looked."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

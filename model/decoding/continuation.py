@@ -3,8 +3,6 @@
 B pictures, K beams, V words.
 """
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """A trained model over a whole corpus: its losses, and its captions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

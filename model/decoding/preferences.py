@@ -3,8 +3,6 @@
 B pictures, K beams, V words.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one search: greedy, beam or sampling, for any model that decodes a token at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

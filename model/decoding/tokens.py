@@ -1,7 +1,5 @@
 """A subword vocabulary, sorted into the kinds of token that decoding treats differently."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence, Set
 from functools import cache
 from typing import Any

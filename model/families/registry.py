@@ -1,7 +1,5 @@
 """Families and presets by name: our own, and those that other packages add."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from tracecap.errors import TracecapError, nearest

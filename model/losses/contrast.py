@@ -1,7 +1,5 @@
 """Contrastive constraints (LoopCAG §3.3, eq. 7–8): a stretch of trace should match its sentence."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize

@@ -1,7 +1,5 @@
 """The losses, and the one place where they are weighted (LoopCAG eq. 9; the penalty's eq. 7)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

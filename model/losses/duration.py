@@ -1,7 +1,5 @@
 """What teaches the clock: a token should take as long as it took the narrator."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """Attention guidance (LoopCAG §3.2, eq. 6): a word should look where the pointer was."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits

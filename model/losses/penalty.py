@@ -1,7 +1,5 @@
 """The attention penalty (Li et al. 2019, eq. 6): a visual word should look where its target is."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 _TINY = 1e-12

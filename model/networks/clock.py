@@ -5,8 +5,6 @@ each token takes, and adds them up as the caption is written. So the decoder kno
 has come to, and how much trace is left, from its own words alone.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Shapes, here and throughout `model`: B narratives, K beams, N regions, M trace w
 S sentences, V words, D model width, H heads, d = D / H, L decoder layers.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

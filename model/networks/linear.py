@@ -6,8 +6,6 @@ channels are far larger than the rest, and would use up the 8 bits. So both side
 by one Hadamard matrix, which spreads those channels out and leaves the product as it was.
 """
 
-from __future__ import annotations
-
 import platform
 import warnings
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """What the trainer, the search and the metrics ask of a captioner, whichever family it is of."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Protocol
 

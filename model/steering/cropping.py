@@ -1,7 +1,5 @@
 """Any other model that transformers can generate with: each box is a crop, encoded anew."""
 
-from __future__ import annotations
-
 import math
 import threading
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a pretrained model is asked for: a sentence on a photograph, or on one box of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Sentences about boxes, joined into one description. Where each thing is comes from its box."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

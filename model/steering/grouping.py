@@ -1,7 +1,5 @@
 """Which gestures are about the same thing. Shapes: G gestures; a box is x1, y1, x2, y2."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

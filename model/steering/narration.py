@@ -1,7 +1,5 @@
 """From stretches and the words said of each, to one caption."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

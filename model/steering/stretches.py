@@ -3,8 +3,6 @@
 Each stroke is read alone, as gestures. Gestures on the same thing then share a stretch.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple

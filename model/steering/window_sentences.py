@@ -1,7 +1,5 @@
 """Which stretch of a trace each sentence of a generated caption describes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tracecap.model.caption import Caption

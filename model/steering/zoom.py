@@ -7,8 +7,6 @@ themselves, so a hat may become a vase. The mean of the two views is truer than 
 S patches to a side, D width.
 """
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

@@ -1,7 +1,5 @@
 """The tuned path, for SmolVLM: a photograph is encoded once, and each box is a zoom into that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path

@@ -4,8 +4,6 @@ A small model invents these, and nothing in its output tells an invention from a
 lists are model-labelled, and English.
 """
 
-from __future__ import annotations
-
 from itertools import dropwhile
 
 import regex

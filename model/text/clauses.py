@@ -1,7 +1,5 @@
 """Shortening a sentence to the part that can be trusted. The word lists are model-labelled."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Set
 

@@ -1,7 +1,5 @@
 """Whether a caption names things in the order in which they were traced."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterable
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Which data a run may be given. Whatever does not match it is refused, by name."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tracecap.errors import TracecapError

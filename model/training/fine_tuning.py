@@ -1,7 +1,5 @@
 """`train --init-from`: a new run that starts from another's weights, with its words and more."""
 
-from __future__ import annotations
-
 import logging
 
 import torch

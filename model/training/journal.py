@@ -1,7 +1,5 @@
 """What a run reports: to the terminal, to log.jsonl and to TensorBoard."""
 
-from __future__ import annotations
-
 import json
 import sys
 import time

@@ -1,7 +1,5 @@
 """One optimiser step. Nothing in it waits for the device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any

@@ -1,7 +1,5 @@
 """From a request to train, to a run and the narratives that it will learn from."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from pathlib import Path

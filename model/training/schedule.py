@@ -1,7 +1,5 @@
 """What changes as training goes on: the learning rate, scheduled sampling, and the objective."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ pass. Samples join the batch as extra captions, so the usual step learns from th
 losses go on holding the model to its references.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path

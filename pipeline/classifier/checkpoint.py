@@ -3,8 +3,6 @@
 C classes, D feature width.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Fine-tuning the ResNet with its head, as the paper does (§4.2), resumably."""
 
-from __future__ import annotations
-
 import logging
 import math
 import time

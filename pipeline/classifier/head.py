@@ -3,8 +3,6 @@
 I images, C classes, D feature width.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

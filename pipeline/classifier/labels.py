@@ -1,7 +1,5 @@
 """Labels from captions: an image has every class that any of its captions mentions."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 

@@ -1,7 +1,5 @@
 """Mean average precision, the usual score of a multi-label classifier."""
 
-from __future__ import annotations
-
 import numpy as np
 
 

@@ -1,7 +1,5 @@
 """dask-jobqueue pastes settings into a job's script as they are. Paths and names must stay text."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

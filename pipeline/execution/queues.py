@@ -1,7 +1,5 @@
 """Workers in a batch queue, through dask-jobqueue."""
 
-from __future__ import annotations
-
 import inspect
 import subprocess
 import sys

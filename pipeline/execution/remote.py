@@ -1,7 +1,5 @@
 """What a Dask worker does with a task, including a worker that is not fit to run it."""
 
-from __future__ import annotations
-
 import atexit
 import ctypes
 import gc

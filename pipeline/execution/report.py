@@ -1,7 +1,5 @@
 """Bad records: written to a report, counted in the summary, and fatal past a share."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass, field
 from pathlib import Path

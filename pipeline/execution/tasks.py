@@ -1,7 +1,5 @@
 """A task: one shard to write. Stages make tasks, and know nothing of who runs them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Who is to do a stage's work."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Folding batch norms into convolutions, which saves a pass over every feature map."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Running an extractor over image files: decode ahead, batch by shape, survive a full GPU."""
 
-from __future__ import annotations
-
 import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence

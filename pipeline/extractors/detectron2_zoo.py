@@ -1,7 +1,5 @@
 """detectron2's configs, and the weights that it publishes for them."""
 
-from __future__ import annotations
-
 import logging
 import os
 import warnings

@@ -1,7 +1,5 @@
 """DETR's own labels: which of COCO's things are in a photograph, and where."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

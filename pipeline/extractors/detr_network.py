@@ -3,8 +3,6 @@
 Q: queries. K: classes. C: feature width.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import torch

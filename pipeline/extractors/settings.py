@@ -1,7 +1,5 @@
 """The flags that choose an extractor and set it up. Stores and runs record them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tracecap.errors import TracecapError

@@ -4,8 +4,6 @@ It is only a cache: shards are named by contents, so a file that was copied or t
 again, and then nothing is rebuilt.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path

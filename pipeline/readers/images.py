@@ -1,7 +1,5 @@
 """Finding photographs, and reading each as a viewer shows it: upright, in 8-bit RGB."""
 
-from __future__ import annotations
-
 import io
 import logging
 import math

@@ -1,7 +1,5 @@
 """Cutting a file of lines into byte ranges, so that one large file spreads over all workers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Which utterance each trace point belongs to (LoopCAG §3.2, step 1)."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The catalog: every usable narrative and where it is. Faults between records are found here."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count

@@ -3,8 +3,6 @@
 N cells, D feature width, K classes that a caption mentions, T tokens.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What `build-supervision` and `train-classifier` share: narratives, read, tokenised and listed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import ModuleType
 from typing import Any

@@ -1,7 +1,5 @@
 """Reading: one piece of an annotation file into one shard of narratives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from pathlib import Path
 

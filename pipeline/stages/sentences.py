@@ -1,7 +1,5 @@
 """Sentences (LoopCAG §3.3) and tokens, each tied to the utterance that it came from."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from pathlib import Path
 

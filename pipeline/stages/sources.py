@@ -1,7 +1,5 @@
 """From `SPLIT=FILE` arguments to the tasks that read those files and split their sentences."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 from contextlib import suppress

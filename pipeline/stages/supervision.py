@@ -6,8 +6,6 @@ narratives ─┬─ alignment ─┬─ targets (with the features' boxes)
                           └─ Grad-CAM targets (with grid features and their classifier)
 """
 
-from __future__ import annotations
-
 import logging
 import tempfile
 from collections.abc import Callable

@@ -5,8 +5,6 @@ are a set of bits, so that one operation serves 64 boxes. Box n is in word n // 
 n % 8, at bit n // 8 % 8: one shift then gives eight neighbouring boxes a byte each to count in.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from pathlib import Path
 

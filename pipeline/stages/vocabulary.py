@@ -1,7 +1,5 @@
 """How often each token occurs in the training split. The trainer chooses the cut-off."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
 

@@ -3,8 +3,6 @@
 P points, M windows. Times are sorted milliseconds. A batch's windows are cut all at once.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """All that a store holds of one narrative."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice

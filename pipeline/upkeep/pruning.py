@@ -1,7 +1,5 @@
 """Checking a store's shards, and removing those that nothing uses."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress

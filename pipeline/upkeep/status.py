@@ -1,7 +1,5 @@
 """What a store holds, and which of it a rerun would rebuild."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path

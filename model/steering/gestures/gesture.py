@@ -1,7 +1,5 @@
 """A gesture: the part of a stroke that points at one thing."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Open lines, which have no loop and no scribble."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

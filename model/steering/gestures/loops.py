@@ -1,7 +1,5 @@
 """Loops: the spans of a stroke that go once round something."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from tracecap.model.steering.gestures.strokes import TREMOR, Polyline, Span, turns

@@ -1,7 +1,5 @@
 """A stroke's gestures: its loops, scribbles and rests, or else its corners or its length."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

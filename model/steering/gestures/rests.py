@@ -1,7 +1,5 @@
 """Rests: where a stroke lingers. A `clock` is the (P,) running total of its ticks."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

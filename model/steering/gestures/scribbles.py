@@ -1,7 +1,5 @@
 """Scribbles: zigzags, shading, and tangles of loops."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

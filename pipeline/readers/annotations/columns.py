@@ -1,7 +1,5 @@
 """Which columns of a table, or keys of JSON records, hold the images and the captions."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence

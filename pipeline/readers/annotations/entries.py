@@ -1,7 +1,5 @@
 """What a file of any format holds at each of its places, and the checks across places."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

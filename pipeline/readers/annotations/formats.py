@@ -1,7 +1,5 @@
 """Any annotation file as narrative records. Its format is told by its contents."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

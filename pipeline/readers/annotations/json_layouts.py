@@ -1,7 +1,5 @@
 """Narratives and captions in JSON: records, COCO's and Karpathy's sets, and names with captions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """JSON objects that each give an image and its captions, under whatever keys."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The values of a JSON file that is too large to load, by ijson."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

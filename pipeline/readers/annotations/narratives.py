@@ -1,7 +1,5 @@
 """One record in the format of Localized Narratives, checked and turned into arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a user can say about files of captions, where the files themselves do not."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 

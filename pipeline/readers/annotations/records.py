@@ -1,7 +1,5 @@
 """One JSON value into typed fields, or a BadRecord that says why not."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """A caption that differs from its timed words is the text, and they only give it times."""
 
-from __future__ import annotations
-
 from collections import Counter
 from itertools import groupby
 

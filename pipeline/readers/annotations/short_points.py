@@ -9,8 +9,6 @@ that a parser would find. Any other spelling, valid or not, is left to the parse
 P points. A word is eight bytes as a little-endian integer, so its first byte is its lowest.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import product

@@ -1,7 +1,5 @@
 """Plain captions in a folder of text files, each named after its photograph."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

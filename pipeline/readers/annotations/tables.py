@@ -1,7 +1,5 @@
 """Plain captions in rows, from CSV, TSV or a workbook's sheet."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter, deque

@@ -1,7 +1,5 @@
 """Mouse traces: from the `traces` field of a narrative to sorted arrays in known units."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

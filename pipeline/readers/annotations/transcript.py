@@ -3,8 +3,6 @@
 Plain JSON Lines are read where they lie. Any other file is read once, into scratch files.
 """
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Plain captions in the sheets of an .xlsx, .xls or .ods workbook."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Features in a .npy or .npz file for each image, with the boxes inside it or in a second file."""
 
-from __future__ import annotations
-
 import os
 import zipfile
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Finding the features that a user already has, and dividing them among workers."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 

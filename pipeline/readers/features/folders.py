@@ -1,7 +1,5 @@
 """Telling folders of features from folders of boxes, by the shapes of what they hold."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

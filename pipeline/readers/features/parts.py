@@ -1,7 +1,5 @@
 """What every format of imported features comes down to, and the checks that they share."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

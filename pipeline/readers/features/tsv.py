@@ -1,7 +1,5 @@
 """Bottom-up features: a line for each image, with its boxes and features in base64."""
 
-from __future__ import annotations
-
 import binascii
 import codecs
 from collections.abc import Iterator

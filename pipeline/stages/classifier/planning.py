@@ -1,7 +1,5 @@
 """What `train-classifier` would do, for a dry run."""
 
-from __future__ import annotations
-
 import tempfile
 from pathlib import Path
 from typing import NamedTuple

@@ -4,8 +4,6 @@ The CNN runs over the photographs once, as `extract-features` would run it. A he
 to those features, and either kind of classifier is scored on them.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`extract-features`: run a detector on the photographs that its feature set lacks."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """`import-features`: copy features that were extracted elsewhere into the store."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from pathlib import Path

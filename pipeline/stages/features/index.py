@@ -1,7 +1,5 @@
 """The index of a feature set: for each image, the shard and row that hold its regions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

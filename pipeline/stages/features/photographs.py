@@ -1,7 +1,5 @@
 """The photographs that a feature set should hold, each with a fingerprint of its contents."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Sequence
