@@ -93,8 +93,8 @@ def _seeds(names: tuple[str, ...], file: Path | None) -> Lexicon:
 
 def _captions(annotations: tuple[str, ...], how: ReadingOptions) -> Iterator[tuple[str, ...]]:
     from tracecap.files.patterns import expand
-    from tracecap.pipeline.readers.annotations.formats import open_annotations
     from tracecap.pipeline.readers.annotations.narratives import parse_narrative
+    from tracecap.pipeline.readers.annotations.opening import open_annotations
     from tracecap.pipeline.readers.annotations.transcript import as_json
     from tracecap.store.tokens import tokenize
 

@@ -14,7 +14,7 @@ from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.execution.report import HARMLESS, NOT_DESCRIBED
 from tracecap.pipeline.readers.annotations import records
 from tracecap.pipeline.readers.annotations.entries import Entry, entry_of
-from tracecap.pipeline.readers.annotations.formats import open_annotations
+from tracecap.pipeline.readers.annotations.opening import open_annotations
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.store.image_ids import canonical_id
 

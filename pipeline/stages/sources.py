@@ -13,7 +13,7 @@ import msgspec
 from tracecap.errors import TracecapError
 from tracecap.files.patterns import expand
 from tracecap.pipeline.execution.tasks import Task, shard_name
-from tracecap.pipeline.readers.annotations.formats import is_plain, open_annotations
+from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import Annotations, ReadingOptions
 from tracecap.pipeline.readers.annotations.transcript import (
     plain_records,

@@ -12,7 +12,7 @@ import xxhash
 
 from tracecap.errors import BadRecord
 from tracecap.files.atomic import write_bytes
-from tracecap.pipeline.readers.annotations.formats import AnnotationFile, Entry
+from tracecap.pipeline.readers.annotations.entries import AnnotationFile, Entry
 from tracecap.pipeline.readers.annotations.records import MAX_LINE_BYTES, too_long
 from tracecap.pipeline.readers.pieces import Piece, lines_of
 from tracecap.store.shards import Skip

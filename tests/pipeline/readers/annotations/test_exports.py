@@ -9,8 +9,8 @@ import pytest
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.patterns import expand
-from tracecap.pipeline.readers.annotations import json_values
-from tracecap.pipeline.readers.annotations.formats import is_plain, open_annotations
+from tracecap.pipeline.readers.annotations.formats import json_values
+from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.store.image_ids import canonical_id
 

@@ -6,9 +6,9 @@ import pytest
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.patterns import expand
-from tracecap.pipeline.readers.annotations import json_values
-from tracecap.pipeline.readers.annotations.formats import is_plain, open_annotations
+from tracecap.pipeline.readers.annotations.formats import json_values
 from tracecap.pipeline.readers.annotations.narratives import MAX_LINE_BYTES, parse_narrative
+from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
 RECORDS = [

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from tracecap.errors import TracecapError
-from tracecap.pipeline.readers.annotations.columns import FILE_NAME, ID
 from tracecap.pipeline.readers.annotations.entries import AnnotationFile, Place, entry_of
+from tracecap.pipeline.readers.annotations.formats.columns import FILE_NAME, ID
+from tracecap.pipeline.readers.annotations.formats.tables import Row, open_table
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
-from tracecap.pipeline.readers.annotations.tables import Row, open_table
 
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_BYTES, MAX_SECONDS = 1 << 30, 30

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.text import bounded_lines, open_text
-from tracecap.pipeline.readers.annotations.columns import (
+from tracecap.pipeline.readers.annotations.entries import AnnotationFile, Place
+from tracecap.pipeline.readers.annotations.formats.columns import (
     FILE_NAME,
     ID,
     SAMPLE_ROWS,
@@ -21,7 +22,6 @@ from tracecap.pipeline.readers.annotations.columns import (
     names_caption,
     names_image,
 )
-from tracecap.pipeline.readers.annotations.entries import AnnotationFile, Place
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
 MAX_ROW_CHARACTERS = 1 << 17  # the csv module's own limit on a cell

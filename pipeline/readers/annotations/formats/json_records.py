@@ -8,13 +8,13 @@ from typing import Any
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.execution import report
-from tracecap.pipeline.readers.annotations.columns import (
+from tracecap.pipeline.readers.annotations.entries import Entry, Place, Skipped, texts_of
+from tracecap.pipeline.readers.annotations.formats.columns import (
     FILE_NAME,
     SAMPLE_ROWS,
     Columns,
     names_image,
 )
-from tracecap.pipeline.readers.annotations.entries import Entry, Place, Skipped, texts_of
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.store.image_ids import image_id
 

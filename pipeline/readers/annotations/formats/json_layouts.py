@@ -11,7 +11,6 @@ import ijson
 import msgspec
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers.annotations.columns import FILE_NAME, ID, SAMPLE_ROWS, names_image
 from tracecap.pipeline.readers.annotations.entries import (
     AnnotationFile,
     Place,
@@ -19,8 +18,14 @@ from tracecap.pipeline.readers.annotations.entries import (
     captioned,
     entry_of,
 )
-from tracecap.pipeline.readers.annotations.json_records import ARRAYS, Keys, is_record
-from tracecap.pipeline.readers.annotations.json_values import parsed
+from tracecap.pipeline.readers.annotations.formats.columns import (
+    FILE_NAME,
+    ID,
+    SAMPLE_ROWS,
+    names_image,
+)
+from tracecap.pipeline.readers.annotations.formats.json_records import ARRAYS, Keys, is_record
+from tracecap.pipeline.readers.annotations.formats.json_values import parsed
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.pipeline.readers.annotations.records import MAX_NESTING, convert
 

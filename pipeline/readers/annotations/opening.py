@@ -11,7 +11,7 @@ import msgspec
 
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.files import text
-from tracecap.pipeline.readers.annotations import records, workbooks
+from tracecap.pipeline.readers.annotations import records
 from tracecap.pipeline.readers.annotations.entries import (
     AnnotationFile,
     Entry,
@@ -20,14 +20,13 @@ from tracecap.pipeline.readers.annotations.entries import (
     numbered,
     without_namesakes,
 )
-from tracecap.pipeline.readers.annotations.json_layouts import Document
-from tracecap.pipeline.readers.annotations.json_records import Keys, is_narrative, is_record
-from tracecap.pipeline.readers.annotations.json_values import DAMAGED
+from tracecap.pipeline.readers.annotations.formats import workbooks
+from tracecap.pipeline.readers.annotations.formats.json_layouts import Document
+from tracecap.pipeline.readers.annotations.formats.json_records import Keys, is_narrative, is_record
+from tracecap.pipeline.readers.annotations.formats.json_values import DAMAGED
+from tracecap.pipeline.readers.annotations.formats.sidecars import open_sidecars, sidecars_under
+from tracecap.pipeline.readers.annotations.formats.tables import open_csv
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
-from tracecap.pipeline.readers.annotations.sidecars import open_sidecars, sidecars_under
-from tracecap.pipeline.readers.annotations.tables import open_csv
-
-__all__ = ["AnnotationFile", "Entry", "is_plain", "open_annotations"]
 
 _LINES_TO_TRY = 20
 _BLANK = " \t\r\n\ufeff"

@@ -1,0 +1,1 @@
+"""The formats in which people keep captions, each read into the same entries."""
