@@ -3,25 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from rapidfuzz.distance import LCSseq
+
 
 def rouge_l(prediction: str, references: Sequence[str]) -> float:
     """As pycocoevalcap has it: the best precision with the best recall, and a plain space parts."""
     said, wanted = prediction.split(" "), [reference.split(" ") for reference in references]
-    common = [_longest_common_subsequence(said, each) for each in wanted]
+    common = [LCSseq.similarity(said, each) for each in wanted]
     recall = max(length / len(each) for length, each in zip(common, wanted, strict=True))
     return _f_score(max(common) / len(said), recall, beta=1.2) if prediction and recall else 0.0
-
-
-def _longest_common_subsequence(a: list[str], b: list[str]) -> int:
-    """Its length. A row of the usual table is one integer, with a zero bit where it steps up."""
-    places: Counter[str] = Counter()
-    for place, token in enumerate(a):
-        places[token] |= 1 << place
-    row = ones = (1 << len(a)) - 1
-    for token in b:
-        matched = row & places[token]
-        row = ((row + matched) | (row - matched)) & ones
-    return len(a) - row.bit_count()
 
 
 def clipped_f1(prediction: str, references: Sequence[str]) -> float:
