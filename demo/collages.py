@@ -29,9 +29,6 @@ COLUMNS, ROWS, CELL = 3, 2, 160
 WIDTH, HEIGHT = COLUMNS * CELL, ROWS * CELL
 _SIDES = (120, 154)  # pixels: large enough for the detector, with room to shift within a cell
 
-Arrangement = dict[str, int]
-"""The cell of the grid that each object is in."""
-
 
 @dataclass(frozen=True)
 class Tile:
@@ -52,8 +49,9 @@ class Collage:
 
 def make_collages(count: int, random: Random) -> list[Collage]:
     """No two share an arrangement, so any that are set aside have layouts that the rest lack."""
-    chosen = random.sample(_arrangements(), count)
-    return [_collage(f"collage-{n:03}", each, random) for n, each in enumerate(chosen)]
+    # Of every way to give the objects a cell each, so that each is in each cell equally often.
+    chosen = random.sample([*permutations(range(COLUMNS * ROWS), len(PHOTOGRAPHS))], count)
+    return [_collage(f"collage-{n:03}", cells, random) for n, cells in enumerate(chosen)]
 
 
 def as_jpeg(collage: Collage) -> bytes:
@@ -65,14 +63,8 @@ def as_jpeg(collage: Collage) -> bytes:
     return buffer.getvalue()
 
 
-def _arrangements() -> list[Arrangement]:
-    """Every way to put the objects in cells of their own: each is in each cell equally often."""
-    placings = permutations(range(COLUMNS * ROWS), len(PHOTOGRAPHS))
-    return [dict(zip(PHOTOGRAPHS, cells, strict=True)) for cells in placings]
-
-
-def _collage(image_id: str, arrangement: Arrangement, random: Random) -> Collage:
-    tiles = tuple(_tile(name, cell, random) for name, cell in arrangement.items())
+def _collage(image_id: str, cells: tuple[int, ...], random: Random) -> Collage:
+    tiles = tuple(_tile(name, cell, random) for name, cell in zip(PHOTOGRAPHS, cells, strict=True))
     red, green, blue = (random.randint(205, 250) for _ in range(3))
     return Collage(image_id, tiles, (red, green, blue))
 

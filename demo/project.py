@@ -6,9 +6,9 @@ from random import Random
 
 import msgspec
 
+from tracecap import TracecapError
 from tracecap.demo.collages import CREDITS, Collage, as_jpeg, make_collages
 from tracecap.demo.narration import narrate, random_route
-from tracecap.errors import TracecapError
 from tracecap.files.atomic import write_bytes
 
 MARKER = ".tracecap-demo"

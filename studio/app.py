@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from tracecap.errors import TracecapError
+from tracecap import TracecapError
 from tracecap.store.reader import Store
 from tracecap.studio import drawing, pictures
 from tracecap.studio.about import about

@@ -1,23 +1,17 @@
 """A drawing on the page, its caption, and the narrative record that the two make."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from tracecap import Caption, Regions
-from tracecap.errors import TracecapError
+from tracecap import Caption, Captioner, Regions, TracecapError
 from tracecap.store.tau import milliseconds
 from tracecap.studio.colouring import point_sentences
 from tracecap.studio.guards import Refused
-
-if TYPE_CHECKING:
-    from tracecap import Captioner
 
 MAX_BYTES = 2 << 20
 MAX_POINTS = 20_000

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tracecap.errors import TracecapError
+from tracecap import TracecapError
 
 _HEADERS = {
     "Content-Security-Policy": (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracecap import Regions
-from tracecap.errors import TracecapError
+from tracecap import Regions, TracecapError
+from tracecap.api.report import photographs_by_id
 from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.image_ids import image_id
 from tracecap.store.manifest import FeatureSet
@@ -39,6 +39,8 @@ class Library:
         self._catalog = store.catalog() if store.manifest.find("catalog") else None
         self._images = _with_splits(index, self._catalog)
         self._folders = [Path(os.path.normpath(folder)) for folder in self.features.folders]
+        # For imported features, and for a project that has moved.
+        self._by_id = cache(lambda: photographs_by_id(self._folders))
         self._walking = threading.Lock()
 
     @property
@@ -92,14 +94,7 @@ class Library:
         if inside and source.is_file():
             return source
         with self._walking:
-            return self._by_id.get(row["image_id"])
-
-    @cached_property
-    def _by_id(self) -> dict[str, Path]:
-        """For imported features, and for a project that has moved."""
-        from tracecap.api.report import photographs_by_id  # with torch
-
-        return photographs_by_id(self._folders)
+            return self._by_id().get(row["image_id"])
 
 
 def opened(library: Library | None) -> Library:

@@ -1,18 +1,13 @@
 """The model behind the page, which may still be on its way."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tracecap.errors import TracecapError
+from tracecap import Captioner, TracecapError
 from tracecap.files.hub import ModelFiles, on_progress
 from tracecap.studio.guards import Refused
-
-if TYPE_CHECKING:
-    from tracecap import Captioner
 
 log = logging.getLogger(__name__)
 

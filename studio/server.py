@@ -9,7 +9,7 @@ from types import FrameType
 import uvicorn
 from starlette.types import ASGIApp
 
-from tracecap.errors import TracecapError
+from tracecap import TracecapError
 
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
