@@ -1,15 +1,14 @@
-"""An evaluation's page, with the store's photographs found for it."""
+"""Figures of a store's narratives, with their photographs found for them."""
 
 from __future__ import annotations
 
 import filecmp
 import logging
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
@@ -26,17 +25,21 @@ log = logging.getLogger(__name__)
 
 
 def write_report(path: Path, split: Split, result: Result) -> None:
-    from tracecap.figures.report import Scene, write_page
+    from tracecap.figures.report import write_page
 
-    store, run, album = split.store, split.run, Album(split.store)
+    store, run, photograph_of = split.store, split.run, _photographs(split.store)
 
-    def scene_of(image: str, annotator: int) -> Scene | None:
+    def find(image: str, annotator: int) -> tuple[Image.Image | None, Inspection]:
         found = inspect(store, image, annotator, split.tau_ms / 1000, run.record.features.name)
-        points = np.column_stack([found.row["x"], found.row["y"]])
-        given = points if run.record.config.model.trace else points[:0]
-        return Scene(photograph, given) if (photograph := album.photograph(found)) else None
+        return photograph_of(found), found
 
-    write_page(path, run, result, scene_of)
+    write_page(path, run, result, find)
+
+
+def write_inspection(path: Path, store: Store, found: Inspection) -> None:
+    from tracecap.figures.narrative import draw_inspection
+
+    draw_inspection(path, _photographs(store)(found), found)
 
 
 def photographs_by_id(folders: Iterable[Path]) -> dict[str, Path]:
@@ -55,22 +58,19 @@ def photographs_by_id(folders: Iterable[Path]) -> dict[str, Path]:
     return {image: path for image, path in found.items() if image not in unclear}
 
 
-class Album:
-    """A store's photographs. A picture is still worth drawing without one, so none is an error."""
+def _photographs(store: Store) -> Callable[[Inspection], Image.Image | None]:
+    """A figure is still worth drawing without its photograph, so none is an error."""
+    folders = [Path(each) for sets in store.manifest.features for each in sets.folders]
+    by_id = cache(lambda: photographs_by_id(folders))
 
-    def __init__(self, store: Store) -> None:
-        self._folders = [Path(each) for sets in store.manifest.features for each in sets.folders]
-
-    def photograph(self, found: Inspection) -> Image.Image | None:
+    def photograph_of(found: Inspection) -> Image.Image | None:
         path = found.photograph
         if path is None or not path.is_file():
-            path = self._by_id.get(found.row["image_id"])
+            path = by_id().get(found.row["image_id"])
         try:
             return load_image(path) if path else None
         except BadRecord as problem:
             log.warning(f"{path} is not drawn: {problem}")
             return None
 
-    @cached_property
-    def _by_id(self) -> dict[str, Path]:
-        return photographs_by_id(self._folders)
+    return photograph_of

@@ -6,19 +6,15 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.commands.printing import print_json
 from tracecap.errors import BadRecord, TracecapError
-
-if TYPE_CHECKING:
-    from tracecap.api.captioner import Captioner
 
 
 def _boxes(
@@ -60,7 +56,7 @@ def caption(image: tuple[Path, ...], run: Path | None, model: str | None, **flag
     if flags["png"] and flags["png"].resolve() == image[0].resolve():
         raise click.UsageError(f"--png would overwrite the photograph {image[0]}. Name another.")
     if flags["boxes"] and flags["trace"]:
-        if click.get_current_context().get_parameter_source("trace") == ParameterSource.COMMANDLINE:
+        if options.typed("trace"):
             raise click.UsageError("Give --trace or --box, and not both.")
         flags["trace"] = None  # a flag wins over the settings
     if missing := [path for path in image if not path.exists()]:
@@ -90,7 +86,7 @@ def _check_before_loading(flags: dict[str, Any]) -> None:
         )
 
 
-def _write(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
+def _write(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
     chosen = {name: flags[name] for name in ("trace", "tau", "boxes", "maps")}
     done = tracecap.caption_folder(captioner, given, flags["output"], **chosen)
     if flags["as_json"]:
@@ -101,7 +97,7 @@ def _write(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any])
     return len(done["skipped"])
 
 
-def _print(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
+def _print(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
     from tracecap.api.collection import each_outcome, find_photographs, fingerprint
     from tracecap.api.maps import MapFolder
 
@@ -122,9 +118,10 @@ def _print(captioner: Captioner, given: tuple[Path, ...], flags: dict[str, Any])
             name = click.format_filename(path)
             click.echo(said.text if given == (path,) else f"{name}\t{said.text}")
         if flags["png"]:
-            from tracecap.commands.pictures import write_caption
+            from tracecap.figures.captions import draw_caption
 
-            write_caption(flags["png"], path, steering, said, attention=captioner.run is not None)
+            tau_ms = steering.tau_ms if captioner.run else None
+            draw_caption(flags["png"], path, steering.trace, said, tau_ms)
     if flags["as_json"]:
         print_json([results[place] for place in sorted(results)])
     return skipped

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
     required=True,
     help="Captions; FILE may be a glob. Repeatable.",
 )
-@options.reading
+@options.flags_of(ReadingOptions, **options.READING)
 @click.option("--classes", type=PATH, help="Class names, one a line, or a word list to extend.")
 @click.option("--proposal", type=PATH, default="concepts.txt", help="The file to write.")
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
@@ -53,7 +53,7 @@ def propose_concepts(proposal: Path, overwrite: bool, **flags: Any) -> None:
 
     _check_free(proposal, overwrite)
     seeds = _seeds(flags["names"], flags["classes"])
-    how = ReadingOptions(**{name: flags[name] for name in vars(ReadingOptions())})
+    how = ReadingOptions(**{name: flags[name] for name in options.READING})
     counts = unlisted_words(_captions(flags["annotations"], how), seeds)
     words = [
         w for w, count in counts.most_common() if count >= flags["min_count"] and is_content(w)
@@ -98,7 +98,7 @@ def _captions(annotations: tuple[str, ...], how: ReadingOptions) -> Iterator[tup
     from tracecap.pipeline.readers.annotations.transcript import as_json
     from tracecap.store.tokens import tokenize
 
-    for split, pattern in options.pairs(annotations, "--annotations SPLIT=FILE"):
+    for split, pattern in options.annotation_pairs(annotations):
         for path in expand(pattern):
             file, problems = open_annotations(path, split, how), []
             for note in file.notes:

@@ -9,18 +9,7 @@ from typing import Any
 import click
 
 from tracecap import __version__
-from tracecap.commands import (
-    captions,
-    classifier,
-    concepts,
-    projects,
-    recipes,
-    scores,
-    stages,
-    stores,
-    studio,
-    training,
-)
+from tracecap.commands import captions, concepts, projects, recipes, scores, stages, stores, studio
 from tracecap.errors import Stopped, TracecapError
 
 
@@ -77,11 +66,11 @@ def tracecap(config: str | None) -> None:
 for command in (
     projects.init,
     concepts.propose_concepts,
-    classifier.train_classifier,
+    stages.train_classifier,
     stages.extract_features,
     stages.import_features,
     stages.build_supervision,
-    training.train,
+    stages.train,
     scores.evaluate,
     captions.caption,
     studio.studio,

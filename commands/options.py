@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import click
 from click.core import ParameterSource
@@ -12,10 +12,25 @@ from tracecap.commands.configuration import load_settings
 from tracecap.errors import TracecapError
 from tracecap.model.training.request import TrainRequest
 from tracecap.pipeline.requests import StageRequest
+from tracecap.recipes.settings import flag_form
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
-_USUAL_RUN = str(TrainRequest.run)
+Help = str | tuple[str, click.ParamType]
+"""A flag's help, with its type if that is narrower than its field's."""
+
+READING = {
+    "encoding": "Of files of captions, such as cp1250.  [default: detected]",
+    "image_column": "The header, key or number of the column that names the photograph.",
+    "caption_column": "Likewise, a caption. Repeatable.",
+}
+BUILT = {
+    "tau": "A τ that the store has.  [default: the latest]",
+    "features": "A feature set's name, or its start.  [default: the latest]",
+}
+_METAVARS = dict.fromkeys(("features", "image_column", "caption_column"), "NAME")
+_METAVARS |= {"annotations": "SPLIT=FILE", "model": "NAME|FOLDER", "init_from": "RUN"}
+_METAVARS |= {"max_bad": "SHARE", "scheduler": "ADDRESS", "worker_timeout": "SECONDS"}
 
 
 def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -27,12 +42,43 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def flags_of(request: type, **helps: Help) -> Callable[[F], F]:
+    """Flags for some fields of a request, which alone states their types and defaults."""
+    kinds = get_type_hints(request)
+
+    def flag(name: str, help: str, narrower: click.ParamType | None = None) -> Callable[[F], F]:
+        kind, default, key = kinds[name], getattr(request, name, None), flag_form(name)
+        if kind is bool:
+            spelt = f"--{key}/--no-{key}" if default else f"--{key}"
+            return click.option(spelt, is_flag=True, default=default, help=help)
+        each = (*get_args(kind), kind)[0]  # of `X | None`, and of `tuple[X, ...]`
+        return click.option(
+            f"--{key}",
+            type=narrower or (PATH if each is Path else each),
+            multiple=get_origin(kind) in (tuple, dict),
+            default=None if default == () else default,
+            metavar=_METAVARS.get(name),
+            help=help,
+        )
+
+    return stacked(*(flag(n, h) if isinstance(h, str) else flag(n, *h) for n, h in helps.items()))
+
+
+def typed(name: str) -> bool:
+    """Whether a parameter comes from the command line, and not from settings or a default."""
+    return click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE
+
+
 def pairs(values: tuple[str, ...], shape: str, *, blank: bool = False) -> list[tuple[str, str]]:
     split = [value.partition("=") for value in values]
     for key, equals, value in split:
         if not (key.strip() and equals and (value or blank)):
             raise click.BadParameter(f"'{key}{equals}{value}' is not of the form {shape}.")
     return [(key.strip(), value) for key, _, value in split]
+
+
+def annotation_pairs(values: tuple[str, ...]) -> list[tuple[str, str]]:
+    return pairs(values, "--annotations SPLIT=FILE")
 
 
 def stop_at_sigterm() -> None:
@@ -54,10 +100,7 @@ config = click.option(
     callback=load_settings,
     help="Settings, over those of ./tracecap.yaml.",
 )
-store = click.option(
-    "--store", type=PATH, default=str(StageRequest.store), help="The store's folder."
-)
-run = click.option("--run", type=PATH, default=_USUAL_RUN, help="The run's folder.")
+store = flags_of(StageRequest, store="The store's folder.")
 run_or_model = stacked(
     click.option("--run", type=PATH, help="A trained run's folder.  [default: run, if it is here]"),
     click.option(
@@ -66,56 +109,22 @@ run_or_model = stacked(
         help="A pretrained model, in place of a run.  [default: SmolVLM-500M-Instruct]",
     ),
 )
-features = click.option(
-    "--features", metavar="NAME", help="A feature set's name, or its start.  [default: the latest]"
-)
-reading = stacked(
-    click.option("--encoding", help="Of files of captions, such as cp1250.  [default: detected]"),
-    click.option(
-        "--image-column",
-        metavar="NAME",
-        help="The header, key or number of the column that names the photograph.",
-    ),
-    click.option(
-        "--caption-column",
-        metavar="NAME",
-        multiple=True,
-        help="Likewise, a caption. Repeatable.",
-    ),
-)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-workers = stacked(
-    click.option(
-        "--workers",
-        type=click.IntRange(0),
-        help="Processes or cluster jobs; 0 works in this process.  [default: one per GPU or core]",
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler's workers."),
-    click.option(
-        "--worker-timeout",
-        type=click.FloatRange(0, min_open=True),
-        metavar="SECONDS",
-        help="How long to wait without a worker.  [default: 60, or 3600 in a queue]",
-    ),
-    click.option("--cluster", type=click.UNPROCESSED, hidden=True),  # the `cluster:` block
-)
 
 
 def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str | None]:
     """What `run_or_model` asks for. Without a run it is a model, and None is the default one."""
     if run and model is not None:
-        source = click.get_current_context().get_parameter_source
-        typed = [source(name) == ParameterSource.COMMANDLINE for name in ("run", "model")]
-        if all(typed):
+        if typed("run") and typed("model"):
             raise click.UsageError("Give --run or --model, and not both.")
-        if not any(typed):
+        if not (typed("run") or typed("model")):
             raise click.UsageError("The settings name a run and a model. Give --run or --model.")
-        return (run, None) if typed[0] else (None, model)
+        return (run, None) if typed("run") else (None, model)
     if run or model is not None:
         return run, model
     from tracecap.api.backends.pretrained import DEFAULT
 
-    if (usual := Path(_USUAL_RUN)).is_dir() or usual.is_symlink():
+    if (usual := TrainRequest.run).is_dir() or usual.is_symlink():
         if not (usual / "run.json").exists():
             raise TracecapError(
                 f"{usual} is not a run: it has no run.json. `train` makes one. Or name a "
@@ -134,9 +143,8 @@ def for_loading(run: Path | None, weights: str | None, changes: dict[str, str]) 
 
     ctx = click.get_current_context()
     standing = pairs(tuple((ctx.default_map or {}).get("changes", ())), "KEY=VALUE")
-    typed = ctx.get_parameter_source("weights") == ParameterSource.COMMANDLINE
     decode = {k: v for k, v in changes.items() if k in SETTINGS or (k, v) not in standing}
-    return {"weights": weights if typed else None, "decode": decode}
+    return {"weights": weights if typed("weights") else None, "decode": decode}
 
 
 def changes(help: str) -> Callable[[F], F]:
@@ -155,13 +163,3 @@ def png(help: str) -> Callable[[F], F]:
         return path
 
     return click.option("--png", type=PATH, callback=checked, help=help)
-
-
-def max_bad(default: float) -> Callable[[F], F]:
-    return click.option(
-        "--max-bad",
-        type=click.FloatRange(0, 1),
-        default=default,
-        metavar="SHARE",
-        help="Fail if more than this share has to be skipped.",
-    )

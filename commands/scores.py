@@ -4,65 +4,53 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
-from tracecap.commands.options import PATH
+from tracecap.commands.options import PATH, READING, flags_of, typed
 from tracecap.commands.printing import print_comparison, print_json, print_result
 from tracecap.evaluation.request import CHECKPOINTS, PHOTOGRAPHS_ONLY, SPLIT_ONLY, EvaluateRequest
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 
 _REFERENCES = "People's captions, in any format that `build-supervision` reads."
-_metrics = options.stacked(
-    click.option("--meteor/--no-meteor", default=True, help="METEOR needs Java."),
-    click.option("--spice", type=PATH, help="Also run SPICE, with CoreNLP 3.6.0 from this folder."),
+_metrics = flags_of(
+    EvaluateRequest,
+    meteor="METEOR needs Java.",
+    spice="Also run SPICE, with CoreNLP 3.6.0 from this folder.",
 )
-_conditions = options.stacked(
-    click.option("--store", type=PATH, help="The store's folder.  [default: the run's]"),
-    click.option(
-        "--split",
-        default=EvaluateRequest.split,
-        help="One of the store's, or holdout: the run's held-out images.",
+_conditions = flags_of(
+    EvaluateRequest,
+    store="The store's folder.  [default: the run's]",
+    split="One of the store's, or holdout: the run's held-out images.",
+    tau="A τ that the store has.  [default: the run's]",
+    reverse="Reverse the sentences, with their traces.",
+    checkpoint=(
+        "likelihood is from before self-critical training.  [default: best, or else last]",
+        click.Choice(CHECKPOINTS),
     ),
-    click.option("--tau", type=float, help="A τ that the store has.  [default: the run's]"),
-    click.option("--reverse", is_flag=True, help="Reverse the sentences, with their traces."),
-    click.option(
-        "--checkpoint",
-        type=click.Choice(CHECKPOINTS),
-        help="likelihood is from before self-critical training.  [default: best, or else last]",
-    ),
-    click.option(
-        "--instances",
-        type=PATH,
-        multiple=True,
-        help="COCO instances JSON, for the measures of objects. Repeatable.",
-    ),
-    options.decode,
+    instances="COCO instances JSON, for the measures of objects. Repeatable.",
 )
 
 
 @click.command()
-@click.option("--run", type=PATH, help="The run's folder.  [default: run]")
-@click.option("--model", metavar="NAME|FOLDER", help="A pretrained model, in place of a run.")
-@click.option(
-    "--images",
-    type=PATH,
-    multiple=True,
-    help="A folder of photographs to caption, in place of a store's split. Repeatable.",
+@flags_of(
+    EvaluateRequest,
+    run="The run's folder.  [default: run]",
+    model="A pretrained model, in place of a run.",
+    images="A folder of photographs to caption, in place of a store's split. Repeatable.",
+    references=_REFERENCES,
+    **READING,
+    html="Also write a run's report, as one self-contained page.",
+    save="Write the captions of --images to a new .jsonl file.",
 )
-@click.option("--references", type=PATH, help=_REFERENCES)
-@options.reading
 @_conditions
+@options.decode
 @_metrics
-@click.option("--html", type=PATH, help="Also write a run's report, as one self-contained page.")
-@click.option("--save", type=PATH, help="Write the captions of --images to a new .jsonl file.")
 @options.as_json
 @options.config
 def evaluate(changes: dict[str, str], as_json: bool, **flags: Any) -> None:
     """Caption a split or a folder, and score the captions."""
-    scores = tracecap.evaluate(**_keywords(flags | {"decode": changes}))
-    print_result(scores, as_json)
+    print_result(tracecap.evaluate(**_keywords(flags | {"decode": changes})), as_json)
 
 
 def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
@@ -70,22 +58,17 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
 
     A flag that does not apply is passed on, to be refused.
     """
-    source = click.get_current_context().get_parameter_source
-    typed = {
-        "decode" if name == "changes" else name
-        for name in (*flags, "changes")
-        if source(name) == ParameterSource.COMMANDLINE
-    }
+    given = {name for name in flags if typed("changes" if name == "decode" else name)}
     has_run = flags["run"] is not None or Path("run").is_dir()
     all_set = flags["images"] and (flags["references"] or flags["instances"])
-    if typed & {"model", "images", "references"} or (all_set and not has_run):
+    if given & {"model", "images", "references"} or (all_set and not has_run):
         flags["run"], flags["model"] = options.choose_model(flags["run"], flags["model"])
-        from_store = not flags["images"] or ("store" in typed and "images" not in typed)
+        from_store = not flags["images"] or ("store" in given and "images" not in given)
         unused = {*SPLIT_ONLY, *(("images", "references") if from_store else ("store", "split"))}
         unused |= {"decode"} if flags["run"] is None else set()
     else:
         unused = set(PHOTOGRAPHS_ONLY)
-    return {name: value for name, value in flags.items() if name not in unused - typed}
+    return {name: value for name, value in flags.items() if name not in unused - given}
 
 
 @click.command()
@@ -93,7 +76,7 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     "--predictions", type=PATH, required=True, help="COCO results, or `caption`'s output."
 )
 @click.option("--references", type=PATH, required=True, help=_REFERENCES)
-@options.reading
+@flags_of(ReadingOptions, **READING)
 @click.option("--prediction-image-column", metavar="NAME", help="The same, in the predictions.")
 @click.option("--prediction-caption-column", metavar="NAME", multiple=True, help="Likewise.")
 @click.option(
@@ -123,6 +106,7 @@ def score(predictions: Path, references: Path, as_json: bool, **flags: Any) -> N
 @click.argument("a", type=PATH)
 @click.argument("b", type=PATH)
 @_conditions
+@options.decode
 @options.as_json
 @options.config
 def compare(a: Path, b: Path, changes: dict[str, str], as_json: bool, **flags: Any) -> None:

@@ -1,14 +1,24 @@
-"""The commands that build a store."""
+"""The commands that build a store, and the one that trains on it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 import tracecap
 from tracecap.commands import options
-from tracecap.commands.options import PATH
+from tracecap.commands.options import F, Help, flags_of, typed
+from tracecap.commands.printing import print_result
+from tracecap.model.training.request import TrainRequest
 from tracecap.pipeline.extractors.settings import EXTRACTORS
-from tracecap.pipeline.requests import SOURCES, ExtractRequest, ImportRequest, SupervisionRequest
+from tracecap.pipeline.requests import (
+    SOURCES,
+    ClassifierRequest,
+    ExtractRequest,
+    ImportRequest,
+    StageRequest,
+    SupervisionRequest,
+)
 from tracecap.recipes.settings import splits_of
 
 
@@ -23,105 +33,128 @@ class _Detectors(click.Choice):
         return tuple(EXTRACTORS.names())
 
 
-images_option = click.option(
-    "--images",
-    type=PATH,
-    multiple=True,
-    help="A folder of photographs. Repeatable.  [default: as before]",
-)
-annotations_option = click.option(
-    "--annotations",
-    metavar="SPLIT=FILE",
-    multiple=True,
-    help="Narratives or captions; FILE may be a glob. Repeatable.  [default: the store's]",
-)
+_IMAGES = "A folder of photographs. Repeatable.  [default: as before]"
+_ANNOTATIONS = "Narratives or captions; FILE may be a glob. Repeatable.  [default: the store's]"
+_OF_FINE_TUNING = "Of fine-tuning; ignored with --head-only.", click.IntRange(1)
+
+
+def _stage_flags(request: type[StageRequest], **helps: Help) -> Callable[[F], F]:
+    """A stage's own flags, among those that every stage has."""
+    every = flags_of(
+        request,
+        max_bad=("Fail if more than this share has to be skipped.", click.FloatRange(0, 1)),
+        workers=(
+            "Processes or cluster jobs; 0 works in this process.  [default: one per GPU or core]",
+            click.IntRange(0),
+        ),
+        scheduler="Use this Dask scheduler's workers.",
+        worker_timeout=(
+            "How long to wait without a worker.  [default: 60, or 3600 in a queue]",
+            click.FloatRange(0, min_open=True),
+        ),
+    )
+    cluster = click.option("--cluster", type=click.UNPROCESSED, hidden=True)  # a settings block
+    return options.stacked(options.store, flags_of(request, **helps), every, cluster)
+
+
+def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """A stage's flags as its function takes them."""
+    if not isinstance(flags["cluster"] or {}, dict):
+        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
+    options.stop_at_sigterm()
+    if typed("workers") and not typed("scheduler"):
+        flags["scheduler"] = None
+    if "annotations" in flags:
+        flags["annotations"] = splits_of(options.annotation_pairs(flags["annotations"]))
+    return flags
 
 
 @click.command()
-@options.store
-@images_option
-@click.option(
-    "--detector",
-    type=_Detectors(),
-    default=ExtractRequest.detector,
-    help="faster-rcnn needs detectron2; grid is for Grad-CAM.",
+@_stage_flags(
+    ClassifierRequest,
+    images=_IMAGES,
+    annotations=_ANNOTATIONS,
+    **options.READING,
+    weights="The ResNet to start from: a timm name, a hub id, a file, or another store.",
+    concepts="A word list, a class to a line.  [default: that of --weights, or COCO's 80 classes]",
+    head_only="Leave the ResNet as it is. Quick without a GPU.",
+    epochs=_OF_FINE_TUNING,
+    batch_size=_OF_FINE_TUNING,
 )
-@click.option(
-    "--weights",
-    help="A checkpoint; for detr a hub id or folder; for grid another store or its classifier.",
+@options.as_json
+@options.config
+def train_classifier(as_json: bool, **flags: Any) -> None:
+    """Train Grad-CAM's classifier, and extract its features."""
+    print_result(tracecap.train_classifier(**_keywords(flags)), as_json)
+
+
+@click.command()
+@_stage_flags(
+    ExtractRequest,
+    images=_IMAGES,
+    detector=("faster-rcnn needs detectron2; grid is for Grad-CAM.", _Detectors()),
+    weights="A checkpoint; for detr a hub id or folder; for grid another store or its classifier.",
+    architecture="faster-rcnn: a zoo config or a YAML.  [default: faster_rcnn_R_101_C4_3x]",
+    regions="Boxes for each image.",
+    size="The shorter side in pixels.  [default: the detector's]",
+    proposals="faster-rcnn: how many go through the box head; detectron2's own number is 1000.",
+    half="Half precision, on a GPU.",
 )
-@click.option(
-    "--architecture",
-    help="faster-rcnn: a zoo config or a YAML.  [default: faster_rcnn_R_101_C4_3x]",
-)
-@click.option("--regions", default=ExtractRequest.regions, help="Boxes for each image.")
-@click.option("--size", type=int, help="The shorter side in pixels.  [default: the detector's]")
-@click.option(
-    "--proposals",
-    default=ExtractRequest.proposals,
-    help="faster-rcnn: how many go through the box head; detectron2's own number is 1000.",
-)
-@click.option("--half/--no-half", default=ExtractRequest.half, help="Half precision, on a GPU.")
-@options.max_bad(ExtractRequest.max_bad)
-@options.workers
 @options.config
 def extract_features(**flags: Any) -> None:
     """Run a detector on photographs that the store lacks."""
-    tracecap.extract_features(**stage_arguments(flags))
+    tracecap.extract_features(**_keywords(flags))
 
 
 @click.command()
-@click.argument("paths", type=PATH, nargs=-1, required=True)
-@options.store
-@click.option("--boxes", type=PATH, help="The folder of box files, for per-image features.")
-@click.option(
-    "--images",
-    type=PATH,
-    multiple=True,
-    help="A folder of the photographs, to scale pixel boxes by and to show. Repeatable.",
+@click.argument("paths", type=options.PATH, nargs=-1, required=True)
+@_stage_flags(
+    ImportRequest,
+    boxes="The folder of box files, for per-image features.",
+    images="A folder of the photographs, to scale pixel boxes by and to show. Repeatable.",
 )
-@options.max_bad(ImportRequest.max_bad)
-@options.workers
 @options.config
 def import_features(**flags: Any) -> None:
     """Import bottom-up TSV, .npz or .npy features.
 
     PATHS are files, globs or folders.
     """
-    tracecap.import_features(**stage_arguments(flags))
+    tracecap.import_features(**_keywords(flags))
+
+
+@click.command()
+@_stage_flags(
+    SupervisionRequest,
+    annotations=_ANNOTATIONS,
+    **options.READING,
+    tau="The length of a trace window, in seconds.",
+    source=(
+        "Of the targets.  [default: trace, or gradcam for a classifier's features without traces]",
+        click.Choice(SOURCES),
+    ),
+    features=options.BUILT["features"],
+)
+@options.config
+def build_supervision(**flags: Any) -> None:
+    """Turn narratives or captions into windows and targets."""
+    tracecap.build_supervision(**_keywords(flags))
 
 
 @click.command()
 @options.store
-@annotations_option
-@options.reading
-@click.option(
-    "--tau", default=SupervisionRequest.tau, help="The length of a trace window, in seconds."
+@flags_of(
+    TrainRequest,
+    run="The run's folder.",
+    preset="tracecap, loopcag or attention-penalty; add -small for a CPU.  [default: tracecap]",
+    init_from="Fine-tune this run's model.",
+    steps="Short for --set train.steps=N.",
+    seed="Short for --set train.seed=N.",
+    **options.BUILT,
 )
-@click.option(
-    "--source",
-    type=click.Choice(SOURCES),
-    help="Of the targets.  [default: trace, or gradcam for a classifier's features without traces]",
-)
-@options.features
-@options.max_bad(SupervisionRequest.max_bad)
-@options.workers
+@options.changes("Change a setting, such as model.trace=false. Repeatable.")
 @options.config
-def build_supervision(**flags: Any) -> None:
-    """Turn narratives or captions into windows and targets."""
-    tracecap.build_supervision(**stage_arguments(flags))
-
-
-def stage_arguments(flags: dict[str, Any]) -> dict[str, Any]:
-    """A stage's flags as its function takes them."""
-    if not isinstance(flags["cluster"] or {}, dict):
-        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
-    options.stop_at_sigterm()
-    source = click.get_current_context().get_parameter_source
-    flagged = {name for name in flags if source(name) == click.core.ParameterSource.COMMANDLINE}
-    arguments = dict(flags)
-    if flagged & {"workers", "scheduler"} == {"workers"}:
-        arguments["scheduler"] = None
-    if "annotations" in flags:
-        arguments["annotations"] = splits_of(flags["annotations"])
-    return arguments
+def train(changes: dict[str, str], **flags: Any) -> None:
+    """Train a captioner. The same command resumes it."""
+    if typed("init_from") and not typed("preset"):
+        flags["preset"] = None  # the project's usual one, which need not fit this run
+    tracecap.train(settings=changes, **flags)

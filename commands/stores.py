@@ -10,6 +10,7 @@ from tracecap.commands import options
 from tracecap.commands.printing import print_columns, print_json
 from tracecap.errors import TracecapError
 from tracecap.files.sizes import size_text
+from tracecap.model.training.request import TrainRequest
 
 log = logging.getLogger(__name__)
 
@@ -18,25 +19,22 @@ log = logging.getLogger(__name__)
 @options.store
 @click.option("--image-id", required=True, help="An id, or the photograph's file name.")
 @click.option("--annotator-id", type=int, help="Which narrative.  [default: the image's first]")
-@click.option("--tau", type=float, help="A τ that the store has.  [default: the latest]")
-@options.features
+@options.flags_of(TrainRequest, **options.BUILT)
 @options.png("Draw the photograph, boxes, trace and targets.")
 @options.as_json
 @options.config
-def inspect(store: Path, png: Path | None, as_json: bool, **which: Any) -> None:
+def inspect(store: Path, png: Path | None, as_json: bool, image_id: str, **which: Any) -> None:
     """Show one narrative as the trainer gets it."""
     from tracecap.pipeline.upkeep.inspection import inspect
     from tracecap.store.reader import Store
 
     opened = Store(store)
-    found = inspect(
-        opened, which["image_id"], which["annotator_id"], which["tau"], which["features"]
-    )
+    found = inspect(opened, image_id, which["annotator_id"], which["tau"], which["features"])
     if len(found.boxes) and not found.has_targets:
         log.warning("These features have no targets yet. `tracecap build-supervision` makes them.")
     document = found.to_json()
     if png:
-        from tracecap.commands.pictures import write_inspection
+        from tracecap.api.report import write_inspection
 
         write_inspection(png, opened, found)
     if as_json:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 import tracecap
 from tracecap.commands import options
@@ -76,8 +75,7 @@ def _app(model: Model, store: Path | None, host: str) -> ASGIApp:
         return create_app(model, Store(folder) if folder else None, host)
     except TracecapError as error:
         # A project's settings name its store before it is built, and a model can do without.
-        typed = click.get_current_context().get_parameter_source("store")
-        if store and (model.run or typed == ParameterSource.COMMANDLINE):
+        if store and (model.run or options.typed("store")):
             raise
         if model.run and not model.reads_photographs:
             raise TracecapError(

@@ -11,9 +11,22 @@ from tracecap.figures.palette import FAINT, MUTED, WHITE, colour_of
 from tracecap.figures.sheet import COLUMN, GUTTER, SCALE, Frame, Sheet, new_sheet
 from tracecap.model.caption import Caption, Word
 from tracecap.model.steering.window_sentences import stretches
+from tracecap.pipeline.readers.annotations.traces import Trace
+from tracecap.pipeline.readers.images import load_image
 
 _TILE, _GAP, _LABEL = 75, 6, 17
 _TILES_IN_ROW = (COLUMN + _GAP) // (_TILE + _GAP)
+
+
+def draw_caption(
+    path: Path, photograph: Path, trace: Trace | None, caption: Caption, tau_ms: int | None
+) -> None:
+    """`tau_ms` is None for a model that reads no windows, and has no attention to show."""
+    if tau_ms is None:
+        _draw_stretches(path, load_image(photograph), trace, caption)
+    else:
+        points = np.column_stack([trace.x, trace.y, trace.t]) if trace else None
+        draw_captions(path, load_image(photograph), [(points, caption)], tau_ms)
 
 
 def draw_captions(
@@ -28,47 +41,31 @@ def draw_captions(
     with new_sheet(path) as sheet:
         lefts, bottoms = [i * (COLUMN + GUTTER) for i in range(len(panels))], []
         for left, (points, caption) in zip(lefts, panels, strict=True):
-            top = _draw_scene(sheet, left, image, points, caption, tau_ms) + 10
-            bottoms.append(sheet.paragraph(left, top, COLUMN, numbered(caption)))
+            room = Frame(left, 0, COLUMN, COLUMN)
+            if points is None or len(points) == 0:
+                frame = draw_photograph(sheet, room, image, veil=0)
+            else:
+                frame = draw_photograph(sheet, room, image, veil=0.2)
+                window = ((points[:, 2] - points[0, 2]) // tau_ms).astype(int)
+                draw_trace(sheet, frame, points[:, :2], stretches(caption, window[-1] + 1)[window])
+            bottoms.append(sheet.paragraph(left, frame.bottom + 10, COLUMN, numbered(caption)))
         for left, (_, caption) in zip(lefts, panels, strict=True):
             _draw_regions(sheet, left, max(bottoms) + 10, image, caption)
 
 
-def draw_stretches(
-    path: Path,
-    image: Image.Image,
-    points: np.ndarray | None,
-    strokes: np.ndarray | None,
-    caption: Caption,
-) -> None:
+def _draw_stretches(path: Path, image: Image.Image, trace: Trace | None, caption: Caption) -> None:
     """The box that each sentence is about, and the trace that chose it, above the caption."""
     with new_sheet(path) as sheet:
         frame = draw_photograph(sheet, Frame(0, 0, COLUMN, COLUMN), image, veil=0)
-        if points is not None and strokes is not None and caption.point_sentences is not None:
-            draw_strokes(sheet, frame, points[:, :2], strokes, caption.point_sentences)
+        if trace and trace.strokes is not None and caption.point_sentences is not None:
+            points = np.column_stack([trace.x, trace.y])
+            draw_strokes(sheet, frame, points, trace.strokes, caption.point_sentences)
         for number, stretch in enumerate(caption.stretches):
             if stretch:
-                boxes, style = frame.boxes(np.array(stretch.box)), "-" if points is None else "--"
+                boxes, style = frame.boxes(np.array(stretch.box)), "--" if trace else "-"
                 sheet.rectangles(boxes, edgecolors=colour_of(number), linewidths=1.5, ls=style)
                 sheet.badge(boxes[0].left + 10, boxes[0].top + 10, number)
         sheet.paragraph(0, frame.bottom + 10, COLUMN, numbered(caption))
-
-
-def _draw_scene(
-    sheet: Sheet,
-    left: float,
-    image: Image.Image,
-    points: np.ndarray | None,
-    caption: Caption,
-    tau_ms: int,
-) -> float:
-    room = Frame(left, 0, COLUMN, COLUMN)
-    if points is None or len(points) == 0:
-        return draw_photograph(sheet, room, image, veil=0).bottom
-    frame = draw_photograph(sheet, room, image, veil=0.2)
-    window = ((points[:, 2] - points[0, 2]) // tau_ms).astype(int)
-    draw_trace(sheet, frame, points[:, :2], stretches(caption, window[-1] + 1)[window])
-    return frame.bottom
 
 
 def numbered(caption: Caption) -> list[tuple[int, str]]:

@@ -20,14 +20,10 @@ def draw_class_maps(sheet: Sheet, top: float, image: Image.Image | None, found: 
     top = sheet.heading(0, top, "Grad-CAM targets", detail) + 6
     canvas = image.copy() if image else Image.new("RGB", (640, 480), NEUTRAL)
     canvas.thumbnail((_PANEL * SCALE, _PANEL * SCALE))
-    panels = [("Photograph", "" if image else "not found", canvas)] + [
-        (
-            name,
-            _words(found, row),
-            heated(canvas, over_grid(targets[row], canvas.size, smooth=False)),
-        )
-        for row, name in enumerate(classes)
-    ]
+    panels = [("Photograph", "" if image else "not found", canvas)]
+    for row, name in enumerate(classes):
+        heat = over_grid(targets[row], canvas.size, smooth=False)
+        panels.append((name, _words(found, row), heated(canvas, heat)))
     for first in range(0, len(panels), _ACROSS):
         for column, (title, words, picture) in enumerate(panels[first : first + _ACROSS]):
             left, title = column * (_PANEL + _GAP), sheet.shortened(title, 12, _PANEL / 2)

@@ -26,17 +26,15 @@ def draw_inspection(path: Path, image: Image.Image | None, found: Inspection) ->
         sheet.text(0, 8, sheet.shortened(title, 16, _WIDTH), 16)
         sheet.rectangles([Frame(0, 24, _WIDTH, 1)], facecolors=FAINT)
         if found.is_gradcam and len(row["t"]) == 0:
-            draw_class_maps(
-                sheet, sheet.paragraph(0, 34, _WIDTH, _sentences(row)) + 12, image, found
-            )
-            return
-        _draw_boxes(sheet, Frame(0, 54, COLUMN, COLUMN), image, found)
-        frame = _draw_windows(sheet, Frame(COLUMN + GUTTER, 54, COLUMN, COLUMN), image, found)
-        bottom = sheet.paragraph(0, frame.bottom + 14, _WIDTH, _sentences(row))
-        if found.is_gradcam:
-            draw_class_maps(sheet, bottom + 16, image, found)
+            top = sheet.paragraph(0, 34, _WIDTH, _sentences(row)) + 12
         else:
-            draw_matrix(sheet, bottom + 16, found)
+            _draw_boxes(sheet, Frame(0, 54, COLUMN, COLUMN), image, found)
+            frame = _draw_windows(sheet, Frame(COLUMN + GUTTER, 54, COLUMN, COLUMN), image, found)
+            top = sheet.paragraph(0, frame.bottom + 14, _WIDTH, _sentences(row)) + 16
+        if found.is_gradcam:
+            draw_class_maps(sheet, top, image, found)
+        else:
+            draw_matrix(sheet, top, found)
 
 
 def _draw_boxes(sheet: Sheet, room: Frame, image: Image.Image | None, found: Inspection) -> None:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -19,6 +19,7 @@ from tracecap.figures.curves import charts
 from tracecap.files.atomic import write_bytes
 from tracecap.model.run import Run
 from tracecap.model.training.journal import read_log
+from tracecap.pipeline.upkeep.inspection import Inspection
 
 _EXAMPLES = 6
 _THUMBNAIL = 400  # pixels: twice what is shown, for dense screens
@@ -47,18 +48,11 @@ _JINJA = jinja2.Environment(
 
 log = logging.getLogger(__name__)
 
-
-class Scene(NamedTuple):
-    image: Image.Image
-    points: np.ndarray
-    """(P, 2): the trace that the model was given, as shares of the image. It may be empty."""
+Find = Callable[[str, int], tuple[Image.Image | None, Inspection]]
+"""The photograph and narrative of an image id and an annotator id, for the examples shown."""
 
 
-SceneOf = Callable[[str, int], Scene | None]
-"""Finds the scene of an image id and an annotator id. It is asked only for the examples shown."""
-
-
-def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
+def write_page(path: Path, run: Run, result: Result, find: Find) -> None:
     scores, source = result.scores, (files("tracecap.figures") / "report.html").read_text("utf-8")
     page = _JINJA.from_string(source).render(
         name=run.folder.resolve().name,
@@ -70,7 +64,7 @@ def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
         settings=run.record.config.flat() | {f"decode.{k}": v for k, v in scores["decode"].items()},
         charts=charts(read_log(run.folder), scores["step"]),
         examples={
-            title: [item | {"picture": _picture(item, scene_of)} for item in items]
+            title: [item | {"picture": _picture(item, find, run)} for item in items]
             for title, items in _extremes(result.items).items()
         },
     )
@@ -78,15 +72,12 @@ def write_page(path: Path, run: Run, result: Result, scene_of: SceneOf) -> None:
 
 
 def _measures(scores: dict[str, Any]) -> list[dict[str, Any]]:
-    measures = []
-    for name, value in scores.items():
-        if isinstance(value, float) and name != "tau":
-            low, high = scores["intervals"].get(name, (None, None))
-            meaning = _MEANINGS.get(name)
-            measures.append(
-                {"name": name, "value": value, "low": low, "high": high, "meaning": meaning}
-            )
-    return measures
+    return [
+        {"name": name, "value": value, "low": low, "high": high, "meaning": _MEANINGS.get(name)}
+        for name, value in scores.items()
+        if isinstance(value, float) and name != "tau"
+        for low, high in [scores["intervals"].get(name, (None, None))]
+    ]
 
 
 def _summary(run: Run, decode: dict[str, Any]) -> dict[str, str]:
@@ -113,20 +104,21 @@ def _extremes(items: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     return {"Best": ranked[:best], "Worst": ranked[best:][::-1][:_EXAMPLES]}
 
 
-def _picture(item: dict[str, Any], scene_of: SceneOf) -> dict[str, Any] | None:
+def _picture(item: dict[str, Any], find: Find, run: Run) -> dict[str, Any] | None:
     try:
-        scene = scene_of(item["image_id"], item["annotator_id"])
+        image, found = find(item["image_id"], item["annotator_id"])
     except TracecapError as problem:  # the scores are worth a page without it
         log.warning(f"Image {item['image_id']} is not drawn: {problem}")
         return None
-    if scene is None:
+    if image is None:
         return None
-    image, jpeg = scene.image.copy(), io.BytesIO()
+    points = np.column_stack([found.row["x"], found.row["y"]])
+    given = points if run.record.config.model.trace else points[:0]
     image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    image.save(jpeg, "JPEG", quality=75)
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=75)
     return {
         "jpeg": base64.b64encode(jpeg.getvalue()).decode(),
         "width": image.width,
         "height": image.height,
-        "points": (scene.points.clip(0, 1) * image.size).round().astype(int).tolist(),
+        "points": (given.clip(0, 1) * image.size).round().astype(int).tolist(),
     }

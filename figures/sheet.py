@@ -129,10 +129,8 @@ class Sheet:
         """A sentence's number, from 1, on a disc of its colour."""
         colour = colour_of(sentence)
         self.line(np.array([[x, y]]), marker="o", ms=_BADGE, mfc=colour, mec=WHITE)
-        is_light = np.dot(to_rgb(colour), (0.3, 0.59, 0.11)) > 0.5
-        self.text(
-            x, y, str(sentence + 1), 8, INK if is_light else WHITE, ha="center", weight="bold"
-        )
+        ink = INK if np.dot(to_rgb(colour), (0.3, 0.59, 0.11)) > 0.5 else WHITE
+        self.text(x, y, str(sentence + 1), 8, ink, ha="center", weight="bold")
 
     def paragraph(
         self, left: float, top: float, width: float, sentences: Iterable[tuple[int, str]]

@@ -48,23 +48,21 @@ class Forecast:
     def train_classifier(self, request: ClassifierRequest) -> list[Work]:
         from tracecap.pipeline.stages.classifier.planning import plan_classifier
 
-        store = request.store
-        if Path(request.weights).absolute() in map(Path.absolute, self.new_classifiers):
-            self._expect_classifier(store)
-            return [Work("a classifier and its features", f"{request.weights} would be new")]
+        store, whole = request.store, "a classifier and its features"
         awaited = (self.new_features, request.images), (self.new_supervision, request.annotations)
-        if any(store in changed and not named for changed, named in awaited):
-            self._expect_classifier(store)
-            return [Work("a classifier and its features", "the store would change first")]
-        tasks, why, size = plan_classifier(request)
-        works = self._missing(store, tasks, self.new_supervision)
-        if why:
-            self._expect_classifier(store)
-        return [*works, Work("a classifier", why, size)] if why else works
-
-    def _expect_classifier(self, store: Path) -> None:
+        if Path(request.weights).absolute() in map(Path.absolute, self.new_classifiers):
+            works = [Work(whole, f"{request.weights} would be new")]
+        elif any(store in changed and not named for changed, named in awaited):
+            works = [Work(whole, "the store would change first")]
+        else:
+            tasks, why, size = plan_classifier(request)
+            works = self._missing(store, tasks, self.new_supervision)
+            if not why:
+                return works
+            works.append(Work("a classifier", why, size))
         for changed in (self.new_classifiers, self.new_features, self.new_supervision):
             changed.add(store)
+        return works
 
     def extract_features(self, request: ExtractRequest) -> list[Work]:
         origin = Path(request.weights or request.store).absolute()

@@ -11,8 +11,9 @@ import msgspec
 from tracecap.api.requests import REQUESTS
 from tracecap.errors import TracecapError, nearest
 from tracecap.evaluation.experiments.experiment import Experiment
+from tracecap.model.families.registry import DEFAULT_PRESET
 from tracecap.recipes.settings import Keys, Settings, layered, project_files
-from tracecap.recipes.steps import Command, Step, Table, keys_of
+from tracecap.recipes.steps import Command, Step, Table
 
 _MACHINE = ("workers", "scheduler", "cluster", "worker_timeout")
 _MAX_DEPTH = 8
@@ -77,7 +78,7 @@ class _Reader:
                 raise raw.error(name, f"'{name}' is not a step. {hint}")
 
     def _command(self, name: str, own: Settings, layers: list[Settings]) -> Command:
-        keys = keys_of(name)
+        keys = self.known[name]
         own.check_keys(set(keys))
 
         def values(files: list[Settings]) -> dict[str, Any]:
@@ -99,18 +100,19 @@ class _Reader:
         except msgspec.ValidationError as error:
             raise body.error("experiment", f"experiment: {error}") from None
         evaluations: list[list[Any]] = [[] for _ in experiment.rows]
-        trained = set()
+        trained: dict[str, Any] = {}  # each run's request
         for seed in experiment.seeds:
             for row, evaluated in zip(experiment.rows, evaluations, strict=True):
-                run = {"run": f"{row.run}-seed{seed}"}
-                if run["run"] not in trained:
-                    trained.add(run["run"])
-                    own = {"seed": seed, "set": row.set} | (
-                        {"preset": row.preset} if row.preset else {}
-                    )
-                    training = body.part("train", run | own)
-                    yield self._command("train", training, layers)
-                step = self._command("evaluate", body.part("evaluate", run | row.evaluate), layers)
+                run = f"{row.run}-seed{seed}"
+                if run not in trained:
+                    own = {"run": run, "seed": seed, "set": row.set, "preset": row.preset}
+                    yield (step := self._command("train", body.part("train", own), layers))
+                    trained[run] = step.request
+                elif row.preset not in (None, trained[run].preset or DEFAULT_PRESET):
+                    clash = f"'{row.name}' shares the run {row.run} but not its `preset`"
+                    raise body.error("experiment", f"experiment: {clash}. Give it its own run.")
+                own = {"run": run} | row.evaluate
+                step = self._command("evaluate", body.part("evaluate", own), layers)
                 evaluated.append(step.request)
                 yield step
         yield Table(experiment, evaluations)

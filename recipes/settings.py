@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,12 +29,12 @@ _SECTIONS_ONLY = {
 
 
 class Key(NamedTuple):
-    """What a key of a file sets: a command's parameter, or a request's field."""
+    """What a key of a file sets."""
 
     name: str
-    path: bool = False
-    many: bool = False
-    convert: Callable[[str], object] = str
+    path: bool
+    many: bool
+    convert: Callable[[str], object]
     """Raises ValueError."""
 
 
@@ -147,12 +147,9 @@ def project_files(*named: str | Path | None) -> list[Settings]:
     return [Settings.read(Path(file)) for file in files if file]
 
 
-def splits_of(pairs: Iterable[str]) -> dict[str, list[str]]:
+def splits_of(pairs: Iterable[Sequence[str]]) -> dict[str, list[str]]:
     splits: dict[str, list[str]] = {}
-    for pair in pairs:
-        split, _, pattern = pair.partition("=")
-        if not (split.strip() and pattern):
-            raise TracecapError(f"'{pair}' is not of the form --annotations SPLIT=FILE.")
+    for split, pattern in pairs:
         splits.setdefault(split.strip(), []).append(pattern)
     return splits
 
@@ -163,7 +160,7 @@ def flag_form(key: object) -> str:
 
 def _pair(text: object) -> tuple[str, object]:
     key, equals, value = str(text).partition("=")
-    if not equals:
+    if not (key.strip() and equals):
         raise ValueError("it takes `key: value` lines.")
     return key, value
 

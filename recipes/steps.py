@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any
 
 from tracecap.api.requests import REQUESTS, Request, carry_out, request_of
 from tracecap.evaluation.experiments.experiment import Experiment
@@ -13,12 +13,10 @@ from tracecap.files.atomic import write_bytes
 from tracecap.model.config import Config
 from tracecap.model.families.registry import DEFAULT_PRESET, preset
 from tracecap.model.training.request import TrainRequest
-from tracecap.recipes.settings import Key, Keys, flag_form, splits_of
+from tracecap.recipes.settings import splits_of
 from tracecap.store.tau import milliseconds
 
 _SET = {"train": "settings", "evaluate": "decode"}  # what each request calls the keys of `set`
-_ANSWERS = dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True)
-_ANSWERS |= dict.fromkeys(("false", "no", "off", "n", "f", "0"), False)
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Command:
 
     @classmethod
     def of(cls, name: str, shared: dict[str, Any], own: dict[str, Any]) -> Command:
-        """From the values of `keys_of`. It refuses now what would be refused only hours later."""
+        """From its settings' values. It refuses now what would be refused only hours later."""
         if name == "evaluate":  # `images` at the top of a recipe are there to be extracted
             afresh = own.keys() & {"model", "images", "references"}
             others = (*SPLIT_ONLY, "run", "store", "split") if afresh else PHOTOGRAPHS_ONLY
@@ -39,7 +37,7 @@ class Command:
             pairs = (*shared.get("changes", ()), *own.get("changes", ()))
             values[_SET[name]] = dict(pair.split("=", 1) for pair in pairs)
         if "annotations" in values:
-            values["annotations"] = splits_of(values["annotations"])
+            values["annotations"] = splits_of(pair.split("=", 1) for pair in values["annotations"])
         as_json, request = values.pop("as_json", False), request_of(REQUESTS[name], values)
         if isinstance(request, TrainRequest | EvaluateRequest) and request.tau is not None:
             milliseconds(request.tau)
@@ -76,34 +74,10 @@ class Table:
         from tracecap.evaluation.evaluate import Evaluation
         from tracecap.evaluation.experiments.tables import markdown
 
-        folders = [[Evaluation.prepare(each).folder for each in row] for row in self.evaluations]
-        text = markdown(self.experiment, folders)
+        results = [[Evaluation.prepare(each).result() for each in row] for row in self.evaluations]
+        text = markdown(self.experiment, results)
         write_bytes(Path(self.experiment.table), text.encode())
         return text
 
 
 Step = Command | Table
-
-
-def keys_of(name: str) -> Keys:
-    """A step's keys are its request's fields."""
-    keys = {
-        flag_form(field): Key(
-            field,
-            path=Path in (kind, *get_args(kind)),
-            many=get_origin(kind) is tuple,
-            convert=_answer if kind is bool else str,
-        )
-        for field, kind in get_type_hints(REQUESTS[name]).items()
-    }
-    if keys.pop(_SET.get(name, ""), None):
-        keys["set"] = Key("changes")
-    if name in ("train-classifier", "evaluate"):
-        keys["json"] = Key("as_json", convert=_answer)
-    return keys
-
-
-def _answer(text: str) -> bool:
-    if text.lower() not in _ANSWERS:
-        raise ValueError(f"'{text}' is neither true nor false.")
-    return _ANSWERS[text.lower()]

@@ -4,10 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 
-from tracecap.errors import TracecapError
 from tracecap.evaluation.experiments.experiment import Experiment, Row
 from tracecap.evaluation.results import Result, difference
 
@@ -18,10 +16,9 @@ _Results = dict[str, list[Result]]
 """For each row's name, its result at each seed."""
 
 
-def markdown(experiment: Experiment, folders: Sequence[Sequence[Path]]) -> str:
-    """`folders` has, for each row, the folder of its evaluation at each seed."""
-    rows = experiment.rows
-    results = {row.name: list(map(_read, each)) for row, each in zip(rows, folders, strict=True)}
+def markdown(experiment: Experiment, by_row: Sequence[list[Result]]) -> str:
+    """`by_row` has, for each row, its result at each seed."""
+    results = {row.name: each for row, each in zip(experiment.rows, by_row, strict=True)}
     columns = _columns(experiment, results)
     lines = [
         list(columns),
@@ -55,12 +52,6 @@ def _columns(experiment: Experiment, results: _Results) -> dict[str, list[str]]:
 
 def _published(experiment: Experiment) -> list[str]:
     return [name for name in experiment.columns if any(name in r.paper for r in experiment.rows)]
-
-
-def _read(folder: Path) -> Result:
-    if (result := Result.read(folder)) is None:
-        raise TracecapError(f"{folder} holds no finished evaluation.")
-    return result
 
 
 def _mean(results: list[Result], name: str) -> str:

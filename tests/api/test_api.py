@@ -70,7 +70,7 @@ def test_editors_dir_and_the_manual_know_the_same_names():
 def test_the_command_and_the_function_build_the_request_with_its_defaults(name, monkeypatch):
     asked, paths = [], ["a.tsv"] * (name == "import-features")
     monkeypatch.setattr("tracecap.api.stages.carry_out", asked.append)
-    for module in ("classifier", "scores"):
+    for module in ("stages", "scores"):
         monkeypatch.setattr(f"tracecap.commands.{module}.print_result", lambda *_: None)
     function = getattr(tracecap, name.replace("-", "_"))
     made.tracecap(name, *paths)

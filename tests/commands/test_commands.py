@@ -239,6 +239,11 @@ def test_mistakes_get_one_message(arguments, complaint):
     assert complaint in tracecap(*arguments, code=1).stderr
 
 
+@pytest.mark.parametrize("command", ["build-supervision", "train-classifier", "propose-concepts"])
+def test_annotations_without_a_split_are_a_mistake_of_usage(command):
+    assert "SPLIT=FILE" in tracecap(command, "--annotations=a.jsonl", code=2).stderr
+
+
 @pytest.mark.parametrize("png", ["other.jpg", "photo.png"])
 def test_a_figure_never_replaces_a_photograph(png):
     for name in ("other.jpg", "photo.png"):

@@ -197,7 +197,7 @@ def test_plain_captions_are_scored_by_image(run, store, tmp_path):
     rows = [Row("old", "run", paper={"BLEU-1": 7.5}), Row("new", "run", against="old")]
     columns = ["BLEU-1", "grounding", "CHAIRi"]
     experiment = Experiment("Plain", "table.md", columns, rows, headline="repetition")
-    table = markdown(experiment, [[folder]] * 2)
+    table = markdown(experiment, [[Result.read(folder)]] * 2)
     assert f"| new | {scores['BLEU-1']:.1f} | – | – | +0.0 (+0.0 to +0.0) on old | – |" in table
     assert "on 10 images of `val`" in table
     assert "A dash under grounding: the split has no traces." in table
@@ -227,12 +227,12 @@ def test_a_split_without_spaces_is_scored_by_characters_and_kept(run, store, tmp
     "text",
     ["a | b", "a \\| b\\", "two\n\n| lines", "<!-- <b> *x* _y_ `z` ~~w~~ [a](b) &amp; $1$ #"],
 )
-def test_what_a_recipe_says_stays_text_in_the_table(tmp_path, text):
+def test_what_a_recipe_says_stays_text_in_the_table(text):
     scores = {"CIDEr-D": 1.0, "items": 1, "split": "val", "tokenizer": "ptb", "skipped": {}}
     item = {"image_id": "1", "annotator_id": 0, "scores": {"CIDEr-D": 1.0}}
-    Result(scores, [item]).write(tmp_path)
+    results = [[Result(scores, [item])]] * 2
     rows = [Row(text, "run"), Row("new", "run", against=text)]
-    table = markdown(Experiment(text, "t.md", ["CIDEr-D"], rows, note=text), [[tmp_path]] * 2)
+    table = markdown(Experiment(text, "t.md", ["CIDEr-D"], rows, note=text), results)
 
     html = MarkdownIt().enable(["table", "strikethrough"]).render(table)
     title, rendered, note = ElementTree.fromstring(f"<page>{html}</page>")

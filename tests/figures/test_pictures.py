@@ -10,10 +10,9 @@ import pytest
 from PIL import Image, ImageColor
 from red_and_green import GREEN, LEFT, RED, RIGHT, WHITE, narrative, photograph, small_store
 
-from tracecap.api.backends.backend import Steering
-from tracecap.commands import pictures
+from tracecap.api.report import write_inspection
 from tracecap.figures.attention_maps import Noun, draw_maps
-from tracecap.figures.captions import draw_captions
+from tracecap.figures.captions import draw_caption, draw_captions
 from tracecap.figures.narrative import draw_inspection
 from tracecap.figures.palette import SENTENCES
 from tracecap.figures.sheet import COLUMN, GUTTER, MARGIN, SCALE
@@ -108,10 +107,7 @@ def test_odd_text_is_drawn_as_it_is_and_within_its_column(tmp_path):
 def test_caption_cuts_the_trace_at_the_given_tau(tmp_path):
     photograph().save(tmp_path / "photo.png")
     said = caption(("cat .", LEFT, 5), ("dog .", RIGHT, 6))
-    steering = Steering(np.empty((0, 5)), 200, Trace(*ACROSS.T), [])
-    pictures.write_caption(
-        tmp_path / "a.png", tmp_path / "photo.png", steering, said, attention=True
-    )
+    draw_caption(tmp_path / "a.png", tmp_path / "photo.png", Trace(*ACROSS.T), said, 200)
     picture = pixels(tmp_path / "a.png")
     assert [at(picture, share * COLUMN, 120) for share in (0.65, 0.8)] == [FIRST, SECOND]
 
@@ -165,7 +161,7 @@ def test_inspection_shows_photograph_trace_and_matrix(store, tmp_path):
 
 @pytest.mark.parametrize(("image", "traced"), [("2", True), ("3", False)])
 def test_inspection_without_a_photograph(store, tmp_path, caplog, image, traced):
-    pictures.write_inspection(tmp_path / "a.png", store, inspect(store, image, None, None, None))
+    write_inspection(tmp_path / "a.png", store, inspect(store, image, None, None, None))
     picture = pixels(tmp_path / "a.png")
     assert min(at(picture, 100, 120)) > 230
     assert where(picture[: 400 * SCALE], SECOND).any() == traced
@@ -186,7 +182,7 @@ def test_inspection_without_features(tmp_path):
 def test_inspection_outlives_its_photographs(store, tmp_path, caplog):
     moved = Store(store.root)
     moved.manifest.features[0].folders[:] = [str(tmp_path / "gone")]
-    pictures.write_inspection(tmp_path / "a.png", moved, inspect(moved, "1", None, None, None))
+    write_inspection(tmp_path / "a.png", moved, inspect(moved, "1", None, None, None))
     assert min(at(pixels(tmp_path / "a.png"), 100, 120)) > 230
     assert "gone" in caplog.text
 

@@ -8,11 +8,9 @@ import made
 import pytest
 from made import tracecap, written
 
-from tracecap.api.requests import REQUESTS
 from tracecap.commands.configuration import all_keys
 from tracecap.commands.group import tracecap as command_line
 from tracecap.recipes.recipe import read_recipe
-from tracecap.recipes.steps import keys_of
 
 SHIPPED = sorted((Path(__file__).parents[2] / "workflows").glob("*.yaml"))
 KEYS = all_keys(click.Context(command_line))
@@ -51,16 +49,6 @@ def replay(corpus, tmp_path):
 @pytest.mark.parametrize("recipe", SHIPPED, ids=lambda path: path.stem)
 def test_every_recipe_is_valid(recipe):
     assert steps_of(recipe)
-
-
-@pytest.mark.parametrize("name", REQUESTS)
-def test_a_step_takes_its_commands_flags(name):
-    def shapes(keys):
-        return {key: (each.name, each.path, each.many) for key, each in keys.items()}
-
-    pairs = {"set": None, "annotations": None}
-    assert keys_of(name).keys() == KEYS[name].keys()
-    assert shapes(keys_of(name)) | pairs == shapes(KEYS[name]) | pairs
 
 
 def test_a_step_builds_the_request_that_its_command_does(tmp_path, monkeypatch):
@@ -187,6 +175,12 @@ steps:
         (EXPERIMENT % ("BLUE-1", "{name: b, run: b}"), "Did you mean 'BLEU-1'"),
         (EXPERIMENT % ("BLEU-1", "{name: a, run: b}"), "two rows are named 'a'"),
         (EXPERIMENT % ("BLEU-1", "{name: b, run: a, set: {decode.beam: 5}}"), "but not its `set`"),
+        (
+            EXPERIMENT % ("BLEU-1", "{name: b, run: a, preset: loopcag}"),
+            "'b' shares the run a but not its `preset`",
+        ),
+        ("steps:\n  - build-supervision: {tau: fast}", "line 2: tau: 'fast' is not a valid float"),
+        ("steps:\n  - build-supervision: {annotations: [=a]}", "takes `key: value` lines"),
         ("store: s", "needs a list of `steps:`"),
     ],
 )
