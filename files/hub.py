@@ -19,6 +19,7 @@ from huggingface_hub.utils import logging, validate_repo_id
 from tqdm import tqdm
 
 from tracecap.errors import TracecapError
+from tracecap.files.patterns import typed_path
 from tracecap.files.sizes import size_text
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
@@ -97,7 +98,7 @@ def find_model(
 ) -> ModelFiles:
     """A folder, or a name on the hub. The hub is asked only if the cache lacks something."""
     name = os.fspath(name)
-    if name and (folder := Path(os.path.expanduser(name))).exists():  # noqa: PTH111 (~x may be nobody)
+    if name and (folder := typed_path(name)).exists():
         if not folder.is_dir():
             raise TracecapError(f"{name} is a file. Give the folder that holds its {CONFIG}.")
         weights = weight_files(folder, forms)

@@ -1,7 +1,14 @@
 """Advisory locks. The kernel drops them when their holder dies, so none is ever left stale."""
 
 import fcntl
+import io
 from typing import IO
+
+
+class HeldFile(io.FileIO):
+    """Open, and so locked, until its last holder lets go of it, which is no cause for a warning."""
+
+    __del__ = io.FileIO.close
 
 
 def try_lock(file: IO, *, shared: bool = False) -> bool:

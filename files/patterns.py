@@ -1,6 +1,7 @@
 """From what a user types for a set of files to the files."""
 
 import glob
+import os
 import re
 from pathlib import Path
 
@@ -11,9 +12,14 @@ _BRACES = re.compile(r"\{(?:(\d{1,5})\.\.(\d{1,5})|([^{}]*,[^{}]*))\}")
 _SHARD = re.compile(r"(.*-)(\d+)(-of-(\d{1,5})(?!\d).*)")
 
 
+def typed_path(name: str | os.PathLike[str]) -> Path:
+    """`~` is a home folder. `Path.expanduser` would raise for a file such as `~notes.csv`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def expand(pattern: str) -> list[Path]:
     """The files that a path, a glob, `name@4.jsonl` or `name-{0..3}.jsonl` stands for, sorted."""
-    path = Path(pattern).expanduser()
+    path = typed_path(pattern)
     if path.is_file() or path.is_dir():  # a folder of sidecars is read as one file
         return [path]
     if path.exists():

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tracecap.errors import TracecapError, nearest
 from tracecap.pipeline.execution.workers import Workers
@@ -14,27 +13,15 @@ SOURCES = ("trace", "gradcam")
 
 
 @dataclass(frozen=True, kw_only=True)
-class StageRequest:
+class StageRequest(Workers):
     store: Path = Path("store")
     max_bad: float = 0.05
     """The share of records or images that may be skipped."""
-    workers: int | None = None
-    """Local processes or batch jobs. None is one per GPU or core, and 0 is this process."""
-    scheduler: str | None = None
-    cluster: dict[str, Any] | None = None
-    worker_timeout: float | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not 0 <= self.max_bad <= 1:
             raise TracecapError(f"max_bad is a share from 0 to 1, not {self.max_bad}.")
-        if (self.workers or 0) < 0:
-            raise TracecapError(f"workers must be 0 or more, not {self.workers}.")
-        if (timeout := self.worker_timeout) is not None and not timeout > 0:
-            raise TracecapError(f"worker_timeout must be more than 0 seconds, not {timeout}.")
-
-    @property
-    def where(self) -> Workers:
-        return Workers(self.workers, self.scheduler, self.cluster or {}, self.worker_timeout)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,7 +46,7 @@ class Forecast:
         return getattr(self, step.name.replace("-", "_"))(step.request)
 
     def train_classifier(self, request: ClassifierRequest) -> list[Work]:
-        from tracecap.pipeline.stages.classifier.planning import plan_classifier
+        from tracecap.pipeline.stages.classifier.training import plan_classifier
 
         store, whole = request.store, "a classifier and its features"
         awaited = (self.new_features, request.images), (self.new_supervision, request.annotations)

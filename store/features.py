@@ -14,6 +14,7 @@ import numpy as np
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import bytes_digest
+from tracecap.files.locks import HeldFile
 from tracecap.store.regions import Regions
 from tracecap.store.shards import noticing_damage
 from tracecap.store.tables import Row
@@ -98,28 +99,20 @@ def read_features(root: Path, where: Location, out: np.ndarray) -> None:
     _read_into(out, root, where.shard, where.features_offset)
 
 
+def features_at(root: Path, where: Location, width: int) -> np.ndarray:
+    read_features(root, where, features := np.empty((where.regions, width), "<f2"))
+    return features
+
+
 def _read_into(out: np.ndarray, root: Path, shard: str, offset: int) -> None:
-    file = _open(root, shard)
-    if os.preadv(file.descriptor, [out.data], offset) != out.nbytes:
+    file = _open(root, shard)  # held until the read ends, though the cache may drop it
+    if os.preadv(file.fileno(), [out.data], offset) != out.nbytes:
         raise TracecapError(f"{root / shard} is truncated. `tracecap verify` says how to mend it.")
 
 
-class _OpenFile:
-    """Closed when the cache and every reading thread have let go of it."""
-
-    descriptor = -1
-
-    def __init__(self, path: Path) -> None:
-        self.descriptor = os.open(path, os.O_RDONLY)
-
-    def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
-        if self.descriptor >= 0:
-            close(self.descriptor)
-
-
 @lru_cache(maxsize=512)  # half of the usual limit on open files
-def _open(root: Path, shard: str) -> _OpenFile:
-    return _OpenFile(root / shard)
+def _open(root: Path, shard: str) -> HeldFile:
+    return HeldFile(root / shard)
 
 
 def close_files() -> None:

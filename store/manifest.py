@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tracecap.files.digests import digest_of
 from tracecap.files.relocation import relocated
-from tracecap.store.shards import Shard
+from tracecap.store.shards import Receipt, Shard, total
 
 FORMAT = 1
 
@@ -150,11 +150,14 @@ class Manifest(msgspec.Struct):
     def classifier_of(self, features: str) -> Classifier | None:
         return next((each for each in self.classifiers if each.features == features), None)
 
-    def put(self, new: Output) -> None:
-        if self.find(new.stage) == new:
-            return
-        others = [old for old in self.outputs if (old.stage, old.params) != (new.stage, new.params)]
-        self.outputs = [*others, new]
+    def put(self, stage: str, params: dict[str, Any], receipts: list[Receipt]) -> None:
+        counts = total([each.tally.counts for each in receipts])
+        skipped = total([each.tally.skipped for each in receipts])
+        shards = [each.shard for each in receipts]
+        new = Output(stage, params, self.inputs_of(params), shards, counts, skipped)
+        if self.find(stage) != new:
+            others = [old for old in self.outputs if (old.stage, old.params) != (stage, params)]
+            self.outputs = [*others, new]
 
     def put_features(self, new: FeatureSet) -> None:
         self.features = [*(old for old in self.features if old.name != new.name), new]
@@ -182,9 +185,7 @@ class Manifest(msgspec.Struct):
 
     def shards(self) -> list[Shard]:
         """Every shard that the manifest names, once."""
-        named = [
-            shard for features in self.features for shard in (*features.shards, features.index)
-        ]
+        named = [shard for each in self.features for shard in (*each.shards, each.index)]
         named += [classifier.shard for classifier in self.classifiers]
         named += [shard for output in self.outputs for shard in output.shards]
         return list(dict.fromkeys(named))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError, nearest
 from tracecap.files.documents import read_document
-from tracecap.files.locks import wait_for_lock
+from tracecap.files.locks import HeldFile, wait_for_lock
 from tracecap.store.features import close_files
 from tracecap.store.manifest import FORMAT, Classifier, FeatureSet, Manifest, Output
 from tracecap.store.shards import Shard, fault_of
@@ -44,14 +44,10 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
         with suppress(OSError):
-            self._hold = (root / READERS_LOCK).open("rb")
+            self._hold = HeldFile(root / READERS_LOCK)
             wait_for_lock(self._hold, shared=True)
         self.manifest = read_manifest(root)
         close_files()
-
-    def __del__(self) -> None:
-        with suppress(AttributeError):
-            self._hold.close()
 
     def features(self, name: str | None = None) -> FeatureSet:
         """The feature set built last, of those whose name starts with `name`."""

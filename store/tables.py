@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
 
 from tracecap.store.ragged import Ragged
 from tracecap.store.shards import noticing_damage
@@ -26,20 +27,22 @@ _PLAIN = {"scores", "point_utterance"}  # compressed, but too many or too varied
 
 def write_rows(path: Path, schema: pa.Schema, rows: Iterable[Row]) -> int:
     """Write the rows, and return how many there were."""
-
-    def columns(group: list[Row]) -> list[pa.Array]:
-        return [_to_arrow([row[field.name] for row in group], field.type) for field in schema]
-
-    return write_groups(path, schema, map(columns, grouped(rows, _ROW_GROUP)))
+    groups = grouped(rows, _ROW_GROUP)
+    return write_groups(path, schema, ([_column(group, f) for f in schema] for group in groups))
 
 
 def write_batches(path: Path, schema: pa.Schema, batches: Iterable[Batch]) -> int:
     """Write batches of the sizes that `read_batches` gives, and return the number of rows."""
 
-    def columns(group: list[Batch]) -> list[pa.Array]:
-        return [_chained([batch[field.name] for batch in group], field.type) for field in schema]
+    def chained(group: list[Batch], field: pa.Field) -> pa.Array:
+        parts = [batch[field.name] for batch in group]
+        if not isinstance(parts[0], Ragged):
+            return pa.array([value for part in parts for value in part], field.type)
+        lengths = np.concatenate([part.lengths for part in parts])
+        return _lists([part.values for part in parts], lengths, field.type)
 
-    return write_groups(path, schema, map(columns, grouped(batches, _ROW_GROUP // _BATCH)))
+    groups = grouped(batches, _ROW_GROUP // _BATCH)
+    return write_groups(path, schema, ([chained(group, f) for f in schema] for group in groups))
 
 
 def write_groups(path: Path, schema: pa.Schema, groups: Iterable[list[pa.Array]]) -> int:
@@ -67,8 +70,9 @@ def read_rows(path: Path, *columns: str) -> Iterator[Row]:
     """The named columns, or all, of each row. Arrays are read-only views."""
     with noticing_damage(path):
         for group in read_groups(path, *columns):
-            names = group.schema.names
-            for values in zip(*map(from_arrow, group.columns), strict=True):
+            names, read = group.schema.names, map(_as_column, group.columns)
+            listed = [each.rows() if isinstance(each, Ragged) else each for each in read]
+            for values in zip(*listed, strict=True):
                 yield dict(zip(names, values, strict=True))
 
 
@@ -86,10 +90,8 @@ def read_groups(path: Path, *columns: str) -> Iterator[pa.RecordBatch]:
 
 
 def read_table(path: Path, *columns: str) -> pa.Table:
-    with (
-        noticing_damage(path),
-        pq.ParquetFile(path) as file,
-    ):  # pq.read_table would import pyarrow.dataset and pandas
+    # pq.read_table would import pyarrow.dataset and pandas.
+    with noticing_damage(path), pq.ParquetFile(path) as file:
         return file.read(columns or None, use_threads=False).combine_chunks()
 
 
@@ -105,32 +107,22 @@ def grouped(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield group
 
 
-def from_arrow(column: pa.Array) -> list[Any]:
+def _as_column(column: pa.Array) -> Ragged | list[Any]:
     if not pa.types.is_list(column.type):
         return column.to_pylist()
-    values = column.values
-    flat = values.to_pylist() if pa.types.is_string(values.type) else values.to_numpy()
-    return [flat[start:stop] for start, stop in pairwise(column.offsets.to_numpy().tolist())]
+    if not pa.types.is_string(column.type.value_type):
+        return Ragged.of_arrow(column)
+    texts = column.values.to_pylist()
+    return [texts[start:stop] for start, stop in pairwise(column.offsets.to_numpy().tolist())]
 
 
-def _as_column(column: pa.Array) -> Ragged | list[Any]:
-    if not pa.types.is_list(column.type) or pa.types.is_string(column.type.value_type):
-        return column.to_pylist()
-    return Ragged.of_arrow(column)
-
-
-def _chained(parts: list[Any], kind: pa.DataType) -> pa.Array:
-    if not isinstance(parts[0], Ragged):
-        return pa.array([value for part in parts for value in part], kind)
-    values = np.concatenate([part.values for part in parts])
-    offsets = Ragged.cut(values, np.concatenate([part.lengths for part in parts])).offsets
-    return pa.ListArray.from_arrays(offsets.astype(np.int32), pa.array(values, kind.value_type))
-
-
-def _to_arrow(values: list[Any], kind: pa.DataType) -> pa.Array:
+def _column(rows: list[Row], field: pa.Field) -> pa.Array:
+    values, kind = [row[field.name] for row in rows], field.type
     if not pa.types.is_list(kind) or pa.types.is_string(kind.value_type):
         return pa.array(values, kind)
-    offsets = np.cumsum([0, *(array.size for array in values)], dtype=np.int32)
-    return pa.ListArray.from_arrays(
-        offsets, pa.array(np.concatenate(values, None), kind.value_type)
-    )
+    return _lists(values, [array.size for array in values], kind)
+
+
+def _lists(parts: list[np.ndarray], lengths: ArrayLike, kind: pa.DataType) -> pa.Array:
+    offsets, values = np.append(0, lengths).cumsum(dtype=np.int32), np.concatenate(parts, None)
+    return pa.ListArray.from_arrays(offsets, pa.array(values, kind.value_type))

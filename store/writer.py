@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracecap.errors import TracecapError
-from tracecap.files.atomic import TEMPORARY, atomic, write_json
+from tracecap.files.atomic import TEMPORARY, write_bytes, write_json
 from tracecap.files.locks import try_lock, wait_for_lock
 from tracecap.store.manifest import Manifest
 from tracecap.store.reader import MANIFEST, READERS_LOCK, read_manifest
@@ -38,20 +38,16 @@ class Draft:
 
     def publish(self) -> bool:
         """Whether that changed anything."""
-        if (
-            changed := not (self.root / MANIFEST).exists()
-            or read_manifest(self.root) != self.manifest
-        ):
-            write_json(self.root / MANIFEST, self.manifest)
-        return changed
+        if (self.root / MANIFEST).exists() and read_manifest(self.root) == self.manifest:
+            return False
+        write_json(self.root / MANIFEST, self.manifest)
+        return True
 
 
 def peek(root: Path) -> Draft:
     """A draft for planning only. The store need not exist."""
-    exists = (root / MANIFEST).is_file()
-    return Draft(
-        root.absolute(), read_manifest(root) if exists else Manifest(home=str(root.absolute()))
-    )
+    home, exists = root.absolute(), (root / MANIFEST).is_file()
+    return Draft(home, read_manifest(root) if exists else Manifest(home=str(home)))
 
 
 @contextmanager
@@ -68,8 +64,7 @@ def editing(root: Path) -> Iterator[Draft]:
         (root / READERS_LOCK).open("ab").close()
         _sweep(root)
         owner = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex}"
-        with atomic(root / OWNER) as temporary:
-            temporary.write_text(owner)
+        write_bytes(root / OWNER, owner.encode())
         try:
             yield Draft(root.absolute(), peek(root).manifest, owner)
         finally:

@@ -98,7 +98,7 @@ class _Detector:
         self._detector: Any = None
 
     def __call__(self, picture: Image.Image) -> list[Detection]:
-        from tracecap.pipeline.extractors.detr_labels import ObjectDetector
+        from tracecap.pipeline.extractors.detr_network import ObjectDetector
 
         with self._loading:
             self._detector = self._detector or ObjectDetector(self._checkpoint, self._device)

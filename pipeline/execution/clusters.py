@@ -1,7 +1,5 @@
 """Where tasks run: processes on this machine, a scheduler that exists, or a batch queue."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import logging
@@ -13,13 +11,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import cycle
 from multiprocessing import resource_tracker
-from typing import TYPE_CHECKING, Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, Nanny, Scheduler, SpecCluster
+from distributed.system import MEMORY_LIMIT
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.workers import Workers
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 _DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
@@ -39,28 +38,25 @@ _DETECTOR_BYTES = 3 << 30
 
 
 @contextmanager
-def connect(workers: Workers, *, for_detector: bool) -> Iterator[Client]:
-    import dask
-    from distributed import Client
-
+def connect(where: Workers, for_detector: bool) -> Iterator[Client]:
     atexit.register(gc.freeze)  # or Python ends by searching all of Dask's objects for cycles
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_DASK_CONFIG))
         for noisy in _NOISY_LOGGERS:
             # Stopping midway is "critical" to Dask. What matters comes back as an error.
             logging.getLogger(noisy).setLevel(logging.CRITICAL + 1)
-        if workers.scheduler:
-            target = workers.scheduler
-        elif workers.cluster:
+        if where.scheduler:
+            target = where.scheduler
+        elif where.cluster:
             from tracecap.pipeline.execution.queues import queued_cluster
 
-            target = stack.enter_context(queued_cluster(workers.cluster, workers.count))
+            target = stack.enter_context(queued_cluster(where.cluster, where.workers))
         else:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             with _interrupts_held():
-                target = stack.enter_context(_local_cluster(workers.count, for_detector, scratch))
+                target = stack.enter_context(_local_cluster(where.workers, for_detector, scratch))
         try:
-            client = Client(target, set_as_default=False, timeout=min(workers.patience, 30))
+            client = Client(target, set_as_default=False, timeout=min(where.patience, 30))
         except (OSError, ValueError) as error:
             raise TracecapError(f"No Dask scheduler answers at {target}: {error}") from None
         yield stack.enter_context(client)
@@ -88,12 +84,8 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _local_cluster(count: int | None, for_detector: bool, scratch: str) -> Any:
+def _local_cluster(count: int | None, for_detector: bool, scratch: str) -> SpecCluster:
     """A worker for each GPU and pinned to it, or else one for each core."""
-    from dask.system import CPU_COUNT
-    from distributed import Nanny, Scheduler, SpecCluster
-    from distributed.system import MEMORY_LIMIT
-
     loopback = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     # One thread each, however many workers there are: sums then add up in one order.
     worker = loopback | {"nthreads": 1, "memory_limit": 0, "local_directory": scratch}

@@ -1,13 +1,12 @@
 """Hands tasks to a Dask cluster and collects their receipts. No array crosses the scheduler."""
 
-from __future__ import annotations
-
 import pickle
 import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING
+
+from distributed import Client, Future, KilledWorker
 
 import tracecap
 from tracecap.errors import TracecapError
@@ -17,15 +16,10 @@ from tracecap.pipeline.execution.workers import Workers
 from tracecap.store.shards import Receipt
 from tracecap.store.writer import Draft
 
-if TYPE_CHECKING:
-    from distributed import Client, Future
-
 _KEPT = "Finished shards are kept: the same command goes on from them."
 
 
-def dispatch(
-    client: Client, workers: Workers, draft: Draft, tasks: list[Task]
-) -> Iterator[Receipt]:
+def dispatch(client: Client, where: Workers, draft: Draft, tasks: list[Task]) -> Iterator[Receipt]:
     """Each task's receipt, as it finishes. Dask moves a dead worker's tasks to the others."""
     entry, batch = entry_point(tracecap.__version__), uuid.uuid4().hex[:8]
     futures: dict[str, Future] = {}
@@ -37,64 +31,57 @@ def dispatch(
         key = f"{task.stage}-{batch}-{number}"
         priority = len(tasks) * (task.file in awaited) - number
         futures[task.file] = client.submit(entry, job, *earlier, key=key, priority=priority)
-    watchdog = _Watchdog(client, workers)
+    checked = last_worker = time.monotonic()
     while futures:
         for file in [file for file, f in futures.items() if f.status not in ("pending", "lost")]:
             if receipt := _receipt(futures[file]):
                 del futures[file]
                 yield receipt
         time.sleep(0.05)
-        watchdog.check()
+        # A queue's scheduler is shared with others, and should not be asked every second.
+        if (now := time.monotonic()) - checked >= (5 if where.queued else 1):
+            checked = now
+            if _has_workers(client):
+                last_worker = now
+            else:
+                _end_if_hopeless(client, where, now - last_worker)
 
 
 def _receipt(future: Future) -> Receipt | None:
     """None if the worker has just died holding it."""
-    from distributed import KilledWorker
-
     try:
-        failure, receipt = future.result(timeout=5)
+        outcome = future.result(timeout=5)
     except TimeoutError:
         return None
     except KilledWorker:
-        failure = f"Workers keep dying on the task {future.key}. Is their memory too small? {_KEPT}"
+        outcome = f"Workers keep dying on the task {future.key}. Is their memory too small? {_KEPT}"
     except (CancelledError, OSError):
-        failure = f"The Dask scheduler has gone. {_KEPT}"
-    if failure:
-        raise TracecapError(failure)
-    return pickle.loads(receipt)
+        outcome = f"The Dask scheduler has gone. {_KEPT}"
+    if isinstance(outcome, str):
+        raise TracecapError(outcome)
+    return pickle.loads(outcome)
 
 
-class _Watchdog:
+def _has_workers(client: Client) -> bool:
+    try:
+        return client.status == "running" and bool(client.nthreads())
+    except (OSError, AttributeError):  # the connection to the scheduler is lost
+        return False
+
+
+def _end_if_hopeless(client: Client, where: Workers, waited: float) -> None:
     """Ends the wait, with an error, when there is nobody to do the work."""
+    if waited > where.patience:
+        advice = "Are its jobs still queued?" if where.queued else "Was one started?"
+        raise TracecapError(
+            f"No Dask worker has been there for {where.patience:g} s. {advice} "
+            f"--worker-timeout waits longer. {_KEPT}"
+        )
+    if where.queued:
+        from tracecap.pipeline.execution.queues import jobs_have_ended
 
-    def __init__(self, client: Client, workers: Workers) -> None:
-        self.client, self.workers = client, workers
-        self.checked = self.last_worker = time.monotonic()
-
-    def check(self) -> None:
-        # A queue's scheduler is shared with others, and should not be asked every second.
-        if (now := time.monotonic()) - self.checked < (5 if self.workers.queued else 1):
-            return
-        self.checked = now
-        if self._has_workers():
-            self.last_worker = now
-        elif now - self.last_worker > self.workers.patience:
-            advice = "Are its jobs still queued?" if self.workers.queued else "Was one started?"
+        if jobs_have_ended(client.cluster):
             raise TracecapError(
-                f"No Dask worker has been there for {self.workers.patience:g} s. {advice} "
-                f"--worker-timeout waits longer. {_KEPT}"
+                "The workers' jobs have all ended: they failed, were cancelled, or ran out of "
+                f"time. Their logs say which. {_KEPT}"
             )
-        elif self.workers.queued:
-            from tracecap.pipeline.execution.queues import jobs_have_ended
-
-            if jobs_have_ended(self.client.cluster):
-                raise TracecapError(
-                    "The workers' jobs have all ended: they failed, were cancelled, or ran out of "
-                    f"time. Their logs say which. {_KEPT}"
-                )
-
-    def _has_workers(self) -> bool:
-        try:
-            return self.client.status == "running" and bool(self.client.nthreads())
-        except (OSError, AttributeError):  # the connection to the scheduler is lost
-            return False

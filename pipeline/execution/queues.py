@@ -20,6 +20,7 @@ _KINDS = {
     "sge": dask_jobqueue.SGECluster,
     "htcondor": dask_jobqueue.HTCondorCluster,
 }
+_OWN_JOBS = ("squeue", "--me", "-h", "-o", "%A")
 
 
 @contextmanager
@@ -57,9 +58,7 @@ def jobs_have_ended(cluster: Any) -> bool:
     if not isinstance(cluster, dask_jobqueue.SLURMCluster):
         return False
     try:
-        listed = subprocess.check_output(
-            ["squeue", "--me", "-h", "-o", "%A"], text=True, timeout=30
-        )
+        listed = subprocess.check_output(_OWN_JOBS, text=True, timeout=30)
     except (OSError, subprocess.SubprocessError):
         return False
     return {str(job.job_id) for job in cluster.workers.values()}.isdisjoint(listed.split())

@@ -6,14 +6,12 @@ import gc
 import pickle
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
 from tracecap.errors import TracecapError
-from tracecap.store.shards import read_receipt
 from tracecap.store.writer import OWNER
 
-Outcome = tuple[str | None, bytes]
-"""A message for the user, or None and a pickled receipt."""
+Outcome = str | bytes
+"""A message for the user, or a pickled receipt."""
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -28,7 +26,7 @@ def entry_point(version: str) -> Callable[..., Outcome]:
         import socket
         import sys
 
-        if failures := [outcome for outcome in earlier if outcome[0]]:
+        if failures := [outcome for outcome in earlier if isinstance(outcome, str)]:
             return failures[0]
         worker = f"The worker on {socket.gethostname()} ({sys.executable})"
         try:
@@ -36,31 +34,31 @@ def entry_point(version: str) -> Callable[..., Outcome]:
 
             if (theirs := getattr(tracecap, "__version__", "unknown")) != version:
                 mend = "Install the same version there."
-                return (
-                    f"{worker} has tracecap {theirs}, and this command has {version}. {mend}",
-                    b"",
-                )
+                return f"{worker} has tracecap {theirs}, and this command has {version}. {mend}"
             from tracecap.pipeline.execution.remote import run_job
 
             return run_job(job, worker)
         except ImportError as error:
-            return f"{worker} lacks a package: {error}. Install tracecap there as it is here.", b""
+            return f"{worker} lacks a package: {error}. Install tracecap there as it is here."
 
     return tracecap_task
 
 
 def run_job(job: bytes, worker: str) -> Outcome:
     root, owner, task = pickle.loads(job)
-    if _owner_of(root) != owner:
-        return f"{worker} cannot see the store {root}. Put it on a shared file system.", b""
+    try:
+        seen = (root / OWNER).read_text()
+    except OSError:
+        seen = None
+    if seen != owner:
+        return f"{worker} cannot see the store {root}. Put it on a shared file system."
     _tune_process()
     try:
-        # Dask runs a finished task again if the worker that held its result has died.
-        return None, pickle.dumps(read_receipt(root, task.file) or task.run(root))
+        return pickle.dumps(task.run(root))
     except TracecapError as error:
-        return str(error), b""
+        return str(error)
     except OSError as error:
-        return f"{worker} cannot use {error.filename or root}: {error.strerror or error}.", b""
+        return f"{worker} cannot use {error.filename or root}: {error.strerror or error}."
 
 
 @cache
@@ -71,10 +69,3 @@ def _tune_process() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-
-
-def _owner_of(root: Path) -> str | None:
-    try:
-        return (root / OWNER).read_text()
-    except OSError:
-        return None

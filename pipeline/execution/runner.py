@@ -1,23 +1,16 @@
 """Runs the tasks whose shards are missing."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import Any
 
 from tqdm import tqdm
 
-from tracecap.pipeline.execution.clusters import connect
-from tracecap.pipeline.execution.dispatch import dispatch
 from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.execution.workers import Workers
 from tracecap.store.shards import Receipt, read_receipt
 from tracecap.store.writer import Draft
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 _WORTH_WORKERS = 3  # seconds of work; two local workers take half of that to start and stop
 
@@ -25,11 +18,11 @@ _WORTH_WORKERS = 3  # seconds of work; two local workers take half of that to st
 class Runner(ExitStack):
     """Starts its cluster when there is first something to do, and stops it on exit."""
 
-    def __init__(self, draft: Draft, workers: Workers, *, for_detector: bool = False) -> None:
+    def __init__(self, draft: Draft, where: Workers, *, for_detector: bool = False) -> None:
         super().__init__()
-        self.draft, self.workers, self.for_detector = draft, workers, for_detector
+        self.draft, self.where, self.for_detector = draft, where, for_detector
         self.built: Counter[str] = Counter()
-        self._client: Client | None = None
+        self._client: Any = None
 
     def run(self, tasks: Iterable[Task], label: str) -> dict[str, Receipt]:
         """Every task's receipt, by file. A task must be listed after those that it reads."""
@@ -56,14 +49,11 @@ class Runner(ExitStack):
         return "Every shard was there; the manifest is updated." if published else "Nothing to do."
 
     def _execute(self, tasks: list[Task]) -> Iterator[Receipt]:
-        if self._runs_in_process(tasks):
+        is_light = sum(task.seconds for task in tasks) < _WORTH_WORKERS and not self.where.queued
+        if (self.where.workers == 0 or is_light) and not (self.where.scheduler or self._client):
             return (task.run(self.draft.root) for task in tasks)
-        if self._client is None:
-            self._client = self.enter_context(connect(self.workers, for_detector=self.for_detector))
-        return dispatch(self._client, self.workers, self.draft, tasks)
+        from tracecap.pipeline.execution import clusters, dispatch  # Dask is slow to import
 
-    def _runs_in_process(self, tasks: list[Task]) -> bool:
-        if self.workers.scheduler or self._client:
-            return False
-        is_light = sum(task.seconds for task in tasks) < _WORTH_WORKERS
-        return self.workers.count == 0 or (is_light and not self.workers.queued)
+        if self._client is None:
+            self._client = self.enter_context(clusters.connect(self.where, self.for_detector))
+        return dispatch.dispatch(self._client, self.where, self.draft, tasks)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tracecap.files.digests import digest_of
-from tracecap.store.shards import Receipt, Tally, write_shard
+from tracecap.store.shards import Receipt, Tally, read_receipt, write_shard
 from tracecap.store.writer import SHARDS
 
 
@@ -28,8 +28,11 @@ class Task:
     """A rough forecast, for a task so light that it may not be worth starting workers for."""
 
     def run(self, root: Path) -> Receipt:
+        """It may be done already: Dask runs a task again if the worker with its result dies."""
         inputs = [root / file for file in self.after]
-        return write_shard(root, self.file, lambda out: self.build(out, *inputs, **self.arguments))
+        return read_receipt(root, self.file) or write_shard(
+            root, self.file, lambda out: self.build(out, *inputs, **self.arguments)
+        )
 
 
 def shard_name(folder: str, *determinants: object, suffix: str = ".parquet") -> str:

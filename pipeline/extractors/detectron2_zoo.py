@@ -1,7 +1,6 @@
 """detectron2's configs, and the weights that it publishes for them."""
 
 import logging
-import os
 import warnings
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from detectron2.utils.file_io import PathManager
 
 from tracecap.errors import TracecapError, nearest
 from tracecap.files.digests import digest_of
+from tracecap.files.patterns import typed_path
 
 DEFAULT_ARCHITECTURE = "COCO-Detection/faster_rcnn_R_101_C4_3x"
 
@@ -28,7 +28,7 @@ warnings.filterwarnings("ignore", message="torch.meshgrid: in an upcoming releas
 
 def config_file(architecture: str | None) -> Path:
     """A YAML's own path, or that of a zoo config, named with or without folder and `.yaml`."""
-    name = os.path.expanduser(architecture or DEFAULT_ARCHITECTURE)  # noqa: PTH111
+    name = str(typed_path(architecture or DEFAULT_ARCHITECTURE))
     if Path(name).suffix == ".py":
         raise TracecapError(f"{name} is a config in Python, which is not run. {_USE_RCNN}")
     if Path(name).is_file():

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tracecap.concepts.lexicon import Mention
 from tracecap.pipeline.classifier.checkpoint import Head, read_head
-from tracecap.store.features import Location, close_files, read_features
+from tracecap.pipeline.stages.targets import NO_IMAGE, images_of
+from tracecap.store.features import features_at
 from tracecap.store.schemas import GRADCAM_TARGETS
 from tracecap.store.shards import Tally
-from tracecap.store.tables import Row, read_rows, read_table, write_rows
+from tracecap.store.tables import Row, joined, read_rows, write_rows
 
 VERSION = 1
 
@@ -54,35 +54,25 @@ def caption_targets(
 def build(
     out: Path, narratives: Path, sentences: Path, *, root: Path, index: Path, classifier: Path
 ) -> Tally:
-    close_files()
-    head, tally = read_head(classifier), Tally()
-    ids = read_table(narratives, "image_id")["image_id"]
-    table = read_table(index, "image_id", "boxes_digest", *Location._fields)
-    images = {i["image_id"]: i for i in table.filter(pc.is_in(table["image_id"], ids)).to_pylist()}
-    captions = [
-        (image, len(row["tokens"]), head.lexicon.mentions(row["tokens"]))
-        for image, row in zip(ids.to_pylist(), read_rows(sentences, "tokens"), strict=True)
-    ]
+    head, tally, images = read_head(classifier), Tally(), images_of(narratives, index)
+    rows = joined(read_rows(narratives, "image_id"), read_rows(sentences, "tokens"))
+    captions = [(r["image_id"], len(r["tokens"]), head.lexicon.mentions(r["tokens"])) for r in rows]
     named: dict[str, set[int]] = defaultdict(set)
     for image, _, mentions in captions:
         named[image].update(mention.concept for mention in mentions)
     # Each image is read once, however its captions are scattered through the file.
-    maps = {i: _maps_of(root, image, head, sorted(named[i])) for i, image in images.items()}
+    maps = {
+        image: distributions(features_at(root, where, head.weight.shape[1]), head, concepts)
+        for image, (_, where) in images.items()
+        if (concepts := sorted(named[image]))
+    }
 
     def scored(image: str, tokens: int, mentions: list[Mention]) -> Row:
-        known, found = images.get(image, {}), maps.get(image, {})
+        (digest, where), found = images.get(image, NO_IMAGE), maps.get(image, {})
         tally.count("mentions", len(mentions))
         tally.count("mentions with a map", sum(each.concept in found for each in mentions))
-        placed = {"boxes_digest": known.get("boxes_digest"), "regions": known.get("regions", 0)}
+        placed = {"boxes_digest": digest, "regions": where.regions}
         return placed | caption_targets(tokens, mentions, found, head.lexicon.classes)
 
     tally.rows = write_rows(out, GRADCAM_TARGETS, (scored(*caption) for caption in captions))
     return tally
-
-
-def _maps_of(root: Path, image: Row, head: Head, concepts: list[int]) -> dict[int, bytes]:
-    if not concepts:
-        return {}
-    features = np.empty((image["regions"], head.weight.shape[1]), "<f2")
-    read_features(root, Location.of(image), features)
-    return distributions(features, head, concepts)

@@ -1,6 +1,6 @@
 """What `build-supervision` and `train-classifier` share: narratives, read, tokenised and listed."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -13,12 +13,9 @@ from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.pipeline.stages import catalog, vocabulary
 from tracecap.pipeline.stages.sources import Reading
-from tracecap.store.manifest import Output
-from tracecap.store.shards import Receipt, Skip, Tally, total
+from tracecap.store.shards import Receipt, Skip, Tally
 from tracecap.store.tables import read_table
 from tracecap.store.writer import Draft
-
-ByStage = dict[str, list[Receipt]]
 
 
 def stage_task(
@@ -50,34 +47,26 @@ def record_outputs(
     later: Sequence[Task],
     receipts: Mapping[str, Receipt],
     params: Mapping[str, dict[str, Any]],
-) -> ByStage:
+) -> dict[str, list[Receipt]]:
     """Put the sources, and each stage's shards with its `params`, into the draft's manifest."""
     draft.manifest.sources, draft.manifest.globs = reading.sources, reading.globs
-    by_stage: ByStage = {}
+    by_stage: dict[str, list[Receipt]] = {}
     for task in (*reading.tasks, *later):
         by_stage.setdefault(task.stage, []).append(receipts[task.file])
     for stage, own in by_stage.items():
-        output = Output(
-            stage,
-            params.get(stage, {}),
-            draft.manifest.inputs_of(params.get(stage, {})),
-            [receipt.shard for receipt in own],
-            total([receipt.tally.counts for receipt in own]),
-            total([receipt.tally.skipped for receipt in own]),
-        )
-        draft.manifest.put(output)
+        draft.manifest.put(stage, params.get(stage, {}), own)
     return by_stage
 
 
 def report_narratives(
     draft: Draft,
     command: str,
-    receipts: ByStage,
+    receipts: Mapping[str, list[Receipt]],
     max_bad: float,
     images: Collection[str] | None,
-    lacking: Callable[[str], Skip],
+    lacking: tuple[str, str],
 ) -> None:
-    """Bad records, and those whose image is not among `images`, for the reason in `lacking`."""
+    """Bad records, and those whose image `images` lacks, with `lacking`'s reason and detail."""
     sources = draft.manifest.sources
     report = Report(draft.root, command, {s.path: s.unit for s in sources})
     origins, [listed] = catalog.origins_of(sources), receipts["catalog"]
@@ -93,8 +82,8 @@ def report_narratives(
         table = read_table(draft.root / listed.shard.file, "image_id", "shard", "line")
         known = pc.is_in(table["image_id"], pa.array(images, pa.string()))
         for row in table.filter(pc.invert(known)).to_pylist():
-            (source, first), skip = origins[row["shard"]], lacking(row["image_id"])
-            report.add(Skip(skip.reason, skip.detail, source.path, first + row["line"]))
+            (source, first), detail = origins[row["shard"]], lacking[1].format(row["image_id"])
+            report.add(Skip(lacking[0], detail, source.path, first + row["line"]))
     report.close(records, "narratives", max_bad)
     for source in sources:
         if source.split not in listed.tally.counts:

@@ -1,9 +1,10 @@
 """From `SPLIT=FILE` arguments to the tasks that read those files and split their sentences."""
 
 import logging
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from tracecap.errors import TracecapError
-from tracecap.files.patterns import expand
+from tracecap.files.patterns import expand, typed_path
 from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import Annotations, ReadingOptions
@@ -25,7 +26,7 @@ from tracecap.pipeline.readers.pieces import Piece, cut
 from tracecap.pipeline.stages import narratives, sentences
 from tracecap.store.manifest import Manifest, Source
 from tracecap.store.shards import read_receipt
-from tracecap.store.writer import Draft
+from tracecap.store.writer import SCRATCH, Draft
 
 PIECE_BYTES = 32 << 20
 MISREAD = "an earlier version read some words or sentences wrongly"
@@ -40,67 +41,43 @@ class Cut(msgspec.Struct, frozen=True):
     notes: list[str] = []
 
 
-@dataclass(frozen=True)
 class Reading:
-    """The store's annotation files, and two tasks for each of their pieces."""
+    """The store's annotation files, and two tasks for each of their pieces.
 
-    globs: dict[str, list[str]]
-    sources: list[Source] = field(default_factory=list)
-    tasks: list[Task] = field(default_factory=list)
-    sentences: list[Task] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """For the user: the columns that are read, and encodings that are guesses."""
+    A split that is named gets those files. The store's other splits keep theirs.
+    """
 
-    @property
-    def misread(self) -> bool:
-        return any(task.why == MISREAD for task in (*self.tasks, *self.sentences))
+    def __init__(self, draft: Draft, given: Annotations, scratch: Path) -> None:
+        self.root, self.scratch, self.fingerprints = draft.root, scratch, Fingerprints(draft.root)
+        self.sources: list[Source] = []
+        self.tasks: list[Task] = []
+        self.notes: list[str] = []
+        """For the user: the columns that are read, and encodings that are guesses."""
+        self._follow_moves(manifest := draft.manifest, given)
+        known = {(source.split, Path(source.path)): source for source in manifest.sources}
+        files = [key for key in known if key[0] not in given.annotations]
+        self.globs = {s: each for s, each in manifest.globs.items() if s not in given.annotations}
+        for split, remembered in self.globs.items():
+            with suppress(TracecapError):  # the files may be gone, now that they are in the store
+                files += [(split, path) for pattern in remembered for path in expand(pattern)]
+        for split, patterns in given.annotations.items():
+            files += [(split, path.absolute()) for pattern in patterns for path in expand(pattern)]
+            paths = (typed_path(pattern).absolute() for pattern in patterns)
+            self.globs[split] = [str(p) for p in paths if "*" in p.name and p.parent.is_dir()]
+        if not files:
+            raise TracecapError("There are no narratives to read. Give --annotations train=FILE.")
+        flags = {key: value for key in vars(ReadingOptions()) if (value := getattr(given, key))}
+        flags = msgspec.json.decode(msgspec.json.encode(flags))  # as a manifest gives them back
+        for split, path in sorted(dict.fromkeys(files), key=lambda each: each[0]):
+            if (old := known.get((split, path))) and not path.exists():
+                self._add_stored(old)
+            else:
+                meant = split in given.annotations or not given.annotations
+                self._add(split, path, (old.options if old else {}) | (flags if meant else {}))
+        self.sentences = [*map(self._sentences, self.tasks)]
+        self.misread = any(task.why == MISREAD for task in (*self.tasks, *self.sentences))
 
-    def announce(self) -> None:
-        for note in dict.fromkeys(self.notes):
-            log.warning(note)
-        if self.misread:
-            log.warning(f"Some shards are built again, as {MISREAD}.")
-
-
-def plan_reading(
-    draft: Draft, given: Annotations, fingerprints: Fingerprints, scratch: Path
-) -> Reading:
-    """A split that is named gets those files. The store's other splits keep theirs."""
-    planner, manifest = _Planner(draft.root, fingerprints, scratch), draft.manifest
-    planner.follow_moves(manifest, given)
-    known = {(source.split, Path(source.path)): source for source in manifest.sources}
-    files = [key for key in known if key[0] not in given.annotations]
-    globs = {s: each for s, each in manifest.globs.items() if s not in given.annotations}
-    for split, remembered in globs.items():
-        with suppress(TracecapError):  # the files may be gone, now that they are in the store
-            files += [(split, path) for pattern in remembered for path in expand(pattern)]
-    for split, patterns in given.annotations.items():
-        files += [(split, path.absolute()) for pattern in patterns for path in expand(pattern)]
-        paths = (Path(pattern).expanduser().absolute() for pattern in patterns)
-        globs[split] = [str(p) for p in paths if "*" in p.name and p.parent.is_dir()]
-    if not files:
-        raise TracecapError("There are no narratives to read. Give --annotations train=FILE.")
-    flags = {key: value for key in vars(ReadingOptions()) if (value := getattr(given, key))}
-    flags = msgspec.json.decode(msgspec.json.encode(flags))  # as a manifest gives them back
-    reading = Reading(globs)
-    for split, path in sorted(dict.fromkeys(files), key=lambda each: each[0]):
-        old = known.get((split, path))
-        if old and not path.exists():
-            planner.add_stored(reading, old)
-            continue
-        meant = split in given.annotations or not given.annotations
-        options = (old.options if old else {}) | (flags if meant else {})
-        planner.add(reading, split, path, options)
-    return reading
-
-
-@dataclass(frozen=True)
-class _Planner:
-    root: Path
-    fingerprints: Fingerprints
-    scratch: Path
-
-    def follow_moves(self, manifest: Manifest, given: Annotations) -> None:
+    def _follow_moves(self, manifest: Manifest, given: Annotations) -> None:
         """A store that was moved takes a file beside it for its own only if it is the same."""
         for at, old in enumerate(manifest.sources):
             if not (there := old.moved_to) or old.split in given.annotations:
@@ -120,7 +97,7 @@ class _Planner:
             folders = {Path(each.path).parent for each in manifest.sources if each.split == split}
             manifest.globs[split] = [each for each in patterns if Path(each).parent in folders]
 
-    def add(self, reading: Reading, split: str, path: Path, options: dict[str, Any]) -> None:
+    def _add(self, split: str, path: Path, options: dict[str, Any]) -> None:
         found = self._cut(split, path, options)
         if not found.pieces:
             raise TracecapError(f"{path} holds no narratives.")
@@ -130,12 +107,13 @@ class _Planner:
         if not (found.plain or all((self.scratch / piece.digest).exists() for piece in unread)):
             self._cut_afresh(split, path, options)
         digests, lines = [p.digest for p in found.pieces], [p.first_line for p in found.pieces]
-        reading.notes.extend(found.notes)
-        self._extend(reading, Source(split, str(path), found.unit, digests, lines, options), tasks)
+        self.sources.append(Source(split, str(path), found.unit, digests, lines, options))
+        self.tasks += tasks
+        self.notes += found.notes
 
-    def add_stored(self, reading: Reading, source: Source) -> None:
+    def _add_stored(self, source: Source) -> None:
         """A file may be deleted once it is in the store, unless a shard has to be mended."""
-        tasks = []
+        self.sources.append(source)
         for digest in source.digests:
             files = (shard_name("narratives", v, digest) for v in (narratives.VERSION, 1))
             if not (file := next(filter(self._has, files), None)):
@@ -143,13 +121,7 @@ class _Planner:
                     f"{source.path} is gone, and the store's copy of it is damaged. "
                     f"Say where it is now, with --annotations {source.split}=FILE."
                 )
-            tasks.append(Task("narratives", file, narratives.build))
-        self._extend(reading, source, tasks)
-
-    def _extend(self, reading: Reading, source: Source, tasks: list[Task]) -> None:
-        reading.sources.append(source)
-        reading.tasks.extend(tasks)
-        reading.sentences.extend(map(self._sentences, tasks))
+            self.tasks.append(Task("narratives", file, narratives.build))
 
     def _cut(self, split: str, path: Path, options: dict[str, Any]) -> Cut:
         afresh = partial(self._cut_afresh, split, path, options)
@@ -186,3 +158,20 @@ class _Planner:
 
     def _has(self, file: str) -> bool:
         return read_receipt(self.root, file) is not None
+
+
+def begin_reading(draft: Draft, given: Annotations) -> Reading:
+    """For a command that will run the tasks."""
+    reading = Reading(draft, given, draft.root / SCRATCH)
+    reading.fingerprints.save()
+    for note in dict.fromkeys(reading.notes):
+        log.warning(note)
+    if reading.misread:
+        log.warning(f"Some shards are built again, as {MISREAD}.")
+    return reading
+
+
+def plan_reading(draft: Draft, given: Annotations) -> Reading:
+    """For a dry run. It leaves the store untouched."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return Reading(draft, given, Path(scratch))

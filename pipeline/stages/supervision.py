@@ -7,43 +7,38 @@ narratives ─┬─ alignment ─┬─ targets (with the features' boxes)
 """
 
 import logging
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task
-from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.requests import SupervisionRequest
 from tracecap.pipeline.stages import alignment, gradcam, targets, windows
 from tracecap.pipeline.stages.listing import (
-    ByStage,
     listing_tasks,
     record_outputs,
     report_narratives,
     stage_task,
 )
-from tracecap.pipeline.stages.sources import Reading, plan_reading
+from tracecap.pipeline.stages.sources import Reading, begin_reading, plan_reading
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store, no_classifier
-from tracecap.store.shards import Skip, read_receipt
+from tracecap.store.shards import read_receipt
 from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
-from tracecap.store.writer import SCRATCH, Draft, editing, peek
+from tracecap.store.writer import Draft, editing, peek
 
 log = logging.getLogger(__name__)
 
 
 def build_supervision(request: SupervisionRequest) -> None:
     tau_ms = milliseconds(request.tau)
-    with editing(request.store) as draft, Runner(draft, request.where) as runner:
-        features, fingerprints = _features(draft, request), Fingerprints(draft.root)
-        reading = plan_reading(draft, request, fingerprints, draft.root / SCRATCH)
-        fingerprints.save()
-        reading.announce()
+    with editing(request.store) as draft, Runner(draft, request) as runner:
+        features, reading = _features(draft, request), begin_reading(draft, request)
         receipts = runner.run(reading.tasks, "Reading narratives")
         source = _source(draft, request, reading, features)
         later = _later_tasks(draft, reading, tau_ms, features, source)
@@ -52,12 +47,16 @@ def build_supervision(request: SupervisionRequest) -> None:
         # A new τ alone does not have to accept again the bad records that were accepted before.
         accepted = not request.annotations and draft.manifest.sources == reading.sources
         params: dict[str, dict[str, Any]] = {"windows": {"tau_ms": tau_ms}}
+        images, name = None, features.name if features else ""
         if features:
+            images = read_table(draft.root / features.index.file, "image_id")[0].to_pylist()
             params["targets"] = {"source": source, "features": features.name}
             earlier = draft.manifest.find("targets", features=features.name)
             accepted &= earlier is not None and not draft.manifest.is_stale(earlier)
         by_stage = record_outputs(draft, reading, later, receipts, params)
-        _report(draft, by_stage, features, 1 if accepted else request.max_bad)
+        lacking = "image without features", f"image {{}} is not among the features {name}"
+        max_bad = 1 if accepted else request.max_bad
+        report_narratives(draft, "build-supervision", by_stage, max_bad, images, lacking)
         log.info(runner.summary(draft.publish()))
     _summarise(draft, request.tau, features, source)
 
@@ -68,19 +67,14 @@ def plan_supervision(request: SupervisionRequest, boxes_pending: bool) -> list[T
     With `boxes_pending`, features are about to change, so any shard of targets may have to.
     """
     draft = peek(request.store)
-    with tempfile.TemporaryDirectory() as scratch:
-        fingerprints = Fingerprints(draft.root)
-        reading = plan_reading(draft, request, fingerprints, Path(scratch))
+    reading = plan_reading(draft, request)
     features = None if boxes_pending else _features(draft, request)
     source = _source(draft, request, reading, features)
     later = _later_tasks(draft, reading, milliseconds(request.tau), features, source)
-    tasks = reading.tasks + later
     if boxes_pending:
         why = "their images' features may be new (an upper bound)"
-        tasks += [
-            stage_task(targets, [read], size=0.3 * read.size, why=why) for read in reading.tasks
-        ]
-    return tasks
+        later += [stage_task(targets, [t], size=0.3 * t.size, why=why) for t in reading.tasks]
+    return reading.tasks + later
 
 
 def _features(draft: Draft, request: SupervisionRequest) -> FeatureSet | None:
@@ -116,7 +110,7 @@ def _source(
 def _later_tasks(
     draft: Draft, reading: Reading, tau_ms: int, features: FeatureSet | None, source: str
 ) -> list[Task]:
-    tasks, targets_task = [], _targets(draft, features, source) if features else None
+    tasks, targets_task = [], _targets(draft.root, features, source) if features else None
     for read, split in zip(reading.tasks, reading.sentences, strict=True):
         aligned = stage_task(alignment, [read], size=0.02 * read.size)
         tasks += [aligned, split]
@@ -131,48 +125,28 @@ def _later_tasks(
     return [*tasks, *listing_tasks(reading)]
 
 
-def _targets(draft: Draft, features: FeatureSet, source: str) -> Callable[[Task, Task, Task], Task]:
+def _targets(root: Path, features: FeatureSet, source: str) -> Callable[[Task, Task, Task], Task]:
     """What makes a piece's task of targets, from its narratives, alignment and sentences."""
-    root, index = draft.root, draft.root / features.index.file
+    index = root / features.index.file
     # Every grid has the same boxes, so there it is the photograph that tells one from another.
     table = read_table(index, "image_id", "boxes_digest" if source == "trace" else "source_digest")
     digests = dict(zip(table[0].to_pylist(), table[1].to_pylist(), strict=True))
 
-    def of_traces(read: Task, aligned: Task, split: Task) -> Task:
-        why, size = "the boxes or the narratives are new or have changed", 0.3 * read.size
-        used = _images_used(root, read, digests)
-        return stage_task(
-            targets, [read, aligned], used, size=size, why=why, root=root, index=index
-        )
-
-    def of_classifier(read: Task, aligned: Task, split: Task) -> Task:
-        store = Store(root)
-        classifier = store.classifier(features.name).shard
-        key = classifier.checksum, _images_used(root, read, digests)
+    def task_of(read: Task, aligned: Task, split: Task) -> Task:
+        # Targets depend on their own images only, so adding images rebuilds few.
+        used = None  # in a dry run, before the narratives exist
+        if read_receipt(root, read.file):
+            used = [*map(digests.get, read_table(root / read.file, "image_id")[0].to_pylist())]
+        task = partial(stage_task, size=0.3 * read.size, root=root, index=index)
+        if source == "trace":
+            why = "the boxes or the narratives are new or have changed"
+            return task(targets, [read, aligned], used, why=why)
+        head = (store := Store(root)).classifier(features.name).shard
+        key, path = (head.checksum, used), store.checked(head)
         why = "the classifier, the photographs or the captions are new or have changed"
-        places = {"root": root, "index": index, "classifier": store.checked(classifier)}
-        task = stage_task(gradcam, [read, split], key, size=0.3 * read.size, why=why, **places)
-        return replace(task, stage="targets")
+        return replace(task(gradcam, [read, split], key, why=why, classifier=path), stage="targets")
 
-    return of_traces if source == "trace" else of_classifier
-
-
-def _images_used(root: Path, read: Task, digests: dict[str, str]) -> list[str | None] | None:
-    """Targets depend on their own images only, so adding images rebuilds few."""
-    if read_receipt(root, read.file) is None:
-        return None  # a dry run, before the narratives exist
-    return [digests.get(image) for image in read_table(root / read.file, "image_id")[0].to_pylist()]
-
-
-def _report(draft: Draft, receipts: ByStage, features: FeatureSet | None, max_bad: float) -> None:
-    images, name = None, features.name if features else ""
-    if features:
-        images = read_table(draft.root / features.index.file, "image_id")[0].to_pylist()
-
-    def lacking(image: str) -> Skip:
-        return Skip("image without features", f"image {image} is not among the features {name}")
-
-    report_narratives(draft, "build-supervision", receipts, max_bad, images, lacking)
+    return task_of
 
 
 def _summarise(draft: Draft, tau: float, features: FeatureSet | None, source: str) -> None:

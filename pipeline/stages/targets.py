@@ -21,7 +21,7 @@ from tracecap.store.tables import Batch, joined, read_batches, read_table, write
 
 VERSION = 1
 
-_NO_IMAGE = (None, Location("", 0, 0, 0))
+NO_IMAGE = (None, Location("", 0, 0, 0))
 _BLOCK = 128  # boxes at once: the table of sets grows with their square
 _FULL_BYTE = 255
 _LOW_BITS = 0x0101010101010101
@@ -110,17 +110,11 @@ def _count(sets: np.ndarray, runs: Runs, boxes: int) -> np.ndarray:
 
 
 def build(out: Path, narratives: Path, alignment: Path, *, root: Path, index: Path) -> Tally:
-    close_files()
-    table = _read_index(index, index.stat().st_mtime_ns)
-    wanted = read_table(narratives, "image_id")["image_id"]
-    listed = table.filter(pc.is_in(table["image_id"], wanted)).to_pydict().values()
-    images = {
-        name: (digest, Location(*place)) for name, digest, *place in zip(*listed, strict=True)
-    }
+    images = images_of(narratives, index)
 
     def scored(batch: Batch) -> Batch:
         traced = zip(batch["image_id"], batch["x"].lengths.tolist(), strict=True)
-        found = [images.get(name, _NO_IMAGE) if points else _NO_IMAGE for name, points in traced]
+        found = [images.get(name, NO_IMAGE) if points else NO_IMAGE for name, points in traced]
         digests, places = zip(*found, strict=True)
         regions = [place.regions for place in places]
         boxes = np.zeros((len(found), max(1, *regions), 4), np.float32)  # padding holds no point
@@ -140,6 +134,15 @@ def build(out: Path, narratives: Path, alignment: Path, *, root: Path, index: Pa
 
     batches = joined(read_batches(narratives, "image_id", "x", "y"), read_batches(alignment))
     return Tally(write_batches(out, TARGETS, map(scored, batches)))
+
+
+def images_of(narratives: Path, index: Path) -> dict[str, tuple[str | None, Location]]:
+    """For each of a shard's images that has features, its boxes' digest and its place."""
+    close_files()
+    table = _read_index(index, index.stat().st_mtime_ns)
+    wanted = read_table(narratives, "image_id")["image_id"]
+    rows = table.filter(pc.is_in(table["image_id"], wanted)).to_pylist()
+    return {row["image_id"]: (row["boxes_digest"], Location.of(row)) for row in rows}
 
 
 @lru_cache(maxsize=1)  # to read it for every shard would take time in the square of the corpus

@@ -1,12 +1,11 @@
 """Checking a store's shards, and removing those that nothing uses."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import tqdm
+from tqdm.contrib.concurrent import thread_map
 
 from tracecap.errors import TracecapError, nearest
 from tracecap.files.locks import try_lock
@@ -30,9 +29,8 @@ def verify(store: Store) -> dict[str, str]:
         return fault
 
     shards = store.manifest.shards()
-    with ThreadPoolExecutor(4) as pool:
-        faults = tqdm(pool.map(check, shards), "Verifying", len(shards), delay=2, unit=" shards")
-        return {shard.file: fault for shard, fault in zip(shards, faults, strict=True) if fault}
+    faults = thread_map(check, shards, max_workers=4, desc="Verifying", delay=2, unit=" shards")
+    return {shard.file: fault for shard, fault in zip(shards, faults, strict=True) if fault}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,5 @@
 """What a store holds, and which of it a rerun would rebuild."""
 
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow.compute as pc
@@ -24,49 +21,39 @@ from tracecap.store.writer import Draft
 
 def status_of(store: Store) -> dict[str, Any]:
     manifest, draft = store.manifest, Draft(store.root, store.manifest)
-    fingerprints, stages = Fingerprints(store.root), []
-    for classifier in manifest.classifiers:
-        outdated = manifest.is_outdated(classifier)
+    fingerprints = Fingerprints(store.root)
+
+    def stage(name: str, params: object, shards: list[Shard], **facts: object) -> dict[str, Any]:
+        return {
+            "stage": name,
+            "params": params,
+            "shards": len(shards),
+            "rows": sum(shard.rows for shard in shards),
+            "bytes": sum(shard.size for shard in shards),
+            "skipped": {},
+            "damaged": sum(fault_of(store.root, shard) is not None for shard in shards),
+        } | facts
+
+    stages = []
+    for each in manifest.classifiers:
+        outdated = manifest.is_outdated(each)
         stale = "the captions or images have changed since it was trained" if outdated else None
-        params = {"features": classifier.features}
-        stages.append(_stage(store, "classifier", params, [classifier.shard], {}, stale))
-        stages[-1]["mAP"] = classifier.training.mean_ap if classifier.training else None
+        params, score = {"features": each.features}, each.training and each.training.mean_ap
+        stages.append(stage("classifier", params, [each.shard], stale=stale, mAP=score))
     for features in manifest.features:
         stale = _changed_images(draft, features, fingerprints)
         shards, params = [*features.shards, features.index], {"features": features.name}
-        stages.append(_stage(store, "features", params, shards, features.skipped, stale))
+        stages.append(stage("features", params, shards, skipped=features.skipped, stale=stale))
         stages[-1] |= {"shards": len(features.shards), "rows": features.index.rows}
-    changed = _changed_annotations(draft, fingerprints)
-    for output in manifest.outputs:
-        stale = "its inputs have been rebuilt since" if manifest.is_stale(output) else changed
-        stages.append(
-            _stage(store, output.stage, output.params, output.shards, output.skipped, stale)
-        )
+    changed = _changed_annotations(draft)
+    for out in manifest.outputs:
+        stale = "its inputs have been rebuilt since" if manifest.is_stale(out) else changed
+        stages.append(stage(out.stage, out.params, out.shards, skipped=out.skipped, stale=stale))
     return {
         "format": manifest.format,
         "images": manifest.features[-1].index.rows if manifest.features else 0,
         "narratives": _usable_narratives(store),
         "stages": stages,
-    }
-
-
-def _stage(
-    store: Store,
-    name: str,
-    params: dict[str, Any],
-    shards: Sequence[Shard],
-    skipped: dict[str, int],
-    stale: str | None,
-) -> dict[str, Any]:
-    return {
-        "stage": name,
-        "params": params,
-        "shards": len(shards),
-        "rows": sum(shard.rows for shard in shards),
-        "bytes": sum(shard.size for shard in shards),
-        "skipped": skipped,
-        "damaged": sum(fault_of(store.root, shard) is not None for shard in shards),
-        "stale": stale,
     }
 
 
@@ -83,12 +70,11 @@ def _usable_narratives(store: Store) -> dict[str, int]:
     return {split: splits.count(split) for split in listed.counts}
 
 
-def _changed_annotations(draft: Draft, fingerprints: Fingerprints) -> str | None:
+def _changed_annotations(draft: Draft) -> str | None:
     if not draft.manifest.sources:
         return None
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            now = plan_reading(draft, Annotations(), fingerprints, Path(scratch))
+        now = plan_reading(draft, Annotations())
     except TracecapError as error:
         return str(error)
     if changed := [source.path for source in now.sources if source not in draft.manifest.sources]:
@@ -109,8 +95,5 @@ def _changed_images(draft: Draft, features: FeatureSet, fingerprints: Fingerprin
         return str(error)
     held = {(image, row["source_digest"]) for image, row in known.items()}
     failed = failures_in(receipts_in(draft.root, features.name))
-    lacking = sum(
-        each[:2] not in held and worth_trying(each, str(each.path) in failed, report)
-        for each in wanted.values()
-    )
+    lacking = len(worth_trying(wanted, held, failed, report))
     return f"{lacking:,} images are new or have changed" if lacking else None

@@ -1,16 +1,13 @@
 """What one `train-classifier` starts from: weights, a word list, photographs and captions."""
 
-from __future__ import annotations
-
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.files.digests import digest_of
-from tracecap.pipeline.classifier.checkpoint import Head, trained_head
+from tracecap.pipeline.classifier.checkpoint import trained_head
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.execution.runner import Runner
 from tracecap.pipeline.execution.tasks import Task
@@ -26,14 +23,9 @@ from tracecap.pipeline.stages.features.photographs import (
     in_threads,
     recorded_folders,
 )
-from tracecap.pipeline.stages.listing import (
-    listing_tasks,
-    record_outputs,
-    report_narratives,
-)
-from tracecap.pipeline.stages.sources import Reading, plan_reading
-from tracecap.store.shards import Skip
-from tracecap.store.writer import SCRATCH, SHARDS, Draft
+from tracecap.pipeline.stages.listing import listing_tasks, record_outputs, report_narratives
+from tracecap.pipeline.stages.sources import Reading, begin_reading
+from tracecap.store.writer import SHARDS, Draft
 
 VERSION = 1
 COMMAND = "train-classifier"
@@ -41,28 +33,19 @@ COMMAND = "train-classifier"
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Job:
-    request: ClassifierRequest
-    start: Grid
-    parent: Head | None
-    """The head of the first weights, if they are a classifier's."""
-    lexicon: Lexicon
-
-    @classmethod
-    def prepare(cls, request: ClassifierRequest) -> Job:
+    def __init__(self, request: ClassifierRequest) -> None:
         """Check the word list and fetch the weights, before the store is touched."""
         lexicon = Lexicon.read(request.concepts) if request.concepts else None
-        start = Grid.of(request.weights)
-        if start.checkpoint.resolve().is_relative_to(request.store.resolve() / SHARDS):
+        self.request, self.start = request, Grid.of(request.weights)
+        if self.start.checkpoint.resolve().is_relative_to(request.store.resolve() / SHARDS):
             raise TracecapError(
                 f"{request.weights} is this store's own classifier. Give the weights that it "
                 "came from, or another --store to fine-tune it in."
             )
-        parent = trained_head(start.checkpoint)
-        return cls(
-            request, start, parent, lexicon or (parent.lexicon if parent else Lexicon.coco())
-        )
+        self.parent = trained_head(self.start.checkpoint)
+        """The head of the first weights, if they are a classifier's."""
+        self.lexicon = lexicon or (self.parent.lexicon if self.parent else Lexicon.coco())
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -109,20 +92,14 @@ def caption_tasks(reading: Reading) -> list[Task]:
 
 def read_captions(draft: Draft, job: Job, images: list[str]) -> None:
     """Put the captions into the store, as `build-supervision` would, and publish them."""
-
-    def lacking(image: str) -> Skip:
-        return Skip("image without a photograph", f"no folder of --images has image {image}")
-
-    fingerprints = Fingerprints(draft.root)
-    reading = plan_reading(draft, job.request, fingerprints, draft.root / SCRATCH)
-    fingerprints.save()
-    reading.announce()
+    reading = begin_reading(draft, job.request)
     later = caption_tasks(reading)
-    with Runner(draft, job.request.where) as runner:
+    with Runner(draft, job.request) as runner:
         receipts = runner.run([*reading.tasks, *later], "Reading captions")
     if draft.manifest.sources != reading.sources or runner.built:
         log.info(runner.summary(published=True))
     by_stage = record_outputs(draft, reading, later, receipts, {})
+    lacking = "image without a photograph", "no folder of --images has image {}"
     report_narratives(draft, COMMAND, by_stage, job.request.max_bad, images, lacking)
     draft.publish()
 

@@ -20,23 +20,25 @@ from tracecap.pipeline.classifier.head import first_head, fit_head
 from tracecap.pipeline.classifier.labels import Labels, divide, label_matrix, read_labels
 from tracecap.pipeline.classifier.precision import mean_average_precision
 from tracecap.pipeline.classifier.resnet import ResNet
+from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.extractors.grid import Grid, classifier_file, classifier_folder
 from tracecap.pipeline.requests import ClassifierRequest
-from tracecap.pipeline.stages.classifier.job import Job, read_captions, readable
-from tracecap.pipeline.stages.features.extraction import extract
+from tracecap.pipeline.stages.classifier.job import Job, caption_tasks, read_captions, readable
+from tracecap.pipeline.stages.features.extraction import Extraction
 from tracecap.pipeline.stages.features.index import Index
 from tracecap.pipeline.stages.features.photographs import Photograph
-from tracecap.store.features import Location, close_files, read_features
+from tracecap.pipeline.stages.sources import plan_reading
+from tracecap.store.features import Location, close_files, features_at
 from tracecap.store.manifest import Classifier, Training
 from tracecap.store.reader import Store
 from tracecap.store.shards import Tally, fault_of, write_shard
-from tracecap.store.writer import CLASSIFIERS, PROGRESS, Draft, editing
+from tracecap.store.writer import CLASSIFIERS, PROGRESS, Draft, editing, peek
 
 log = logging.getLogger(__name__)
 
 
 def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
-    job = Job.prepare(request)
+    job = Job(request)
     with editing(request.store) as draft:
         photographs = job.photographs(draft, folders := job.folders(draft))
         read_captions(draft, job, [*photographs])
@@ -44,7 +46,7 @@ def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
         _require_mentions(labels["train"], job)  # before hours of extraction
 
         def features_of(extractor: Grid) -> Index:
-            return extract(draft, folders, extractor, request.where, max(0.5, request.max_bad))
+            return Extraction(draft, folders, extractor).run(request, max(0.5, request.max_bad))
 
         if request.head_only:
             job.start.point_home(draft)
@@ -66,9 +68,33 @@ def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
         draft.publish()
         _progress_file(draft, key).unlink(missing_ok=True)
         index = index or features_of(Grid.of(weights))
-        training = _scored(draft, classifier, others, index).training
-    assert training
+        training = _scored(draft, classifier, others, index)
     return {"features": classifier.features, "images": training.images, "mAP": training.mean_ap}
+
+
+def plan_classifier(request: ClassifierRequest) -> tuple[list[Task], str | None, int]:
+    """The tasks, why a classifier would be trained if one would, and that classifier's bytes.
+
+    It leaves the store untouched.
+    """
+    job, draft = Job(request), peek(request.store)
+    reading = plan_reading(draft, request)
+    alike = [c for c in draft.manifest.classifiers if c.training and c.training.job == job.identity]
+    last, extractor, why = alike[-1] if alike else None, job.start, None
+    if last is None:
+        why = "there is none with these weights and settings"
+        if not request.head_only:  # a changed CNN cannot use the features of the first weights
+            extractor = extractor.fine_tuned("not yet")
+    elif fault := fault_of(draft.root, last.shard):
+        why = f"its file is {fault}"
+    else:
+        extractor = Grid.of(classifier_folder(draft, last))
+    images = Extraction(draft, job.folders(draft), extractor).tasks
+    changed = images or reading.sources != draft.manifest.sources
+    if last and not why and (changed or draft.manifest.is_outdated(last)):
+        why = "its captions or photographs may have changed"
+    tasks = [*reading.tasks, *caption_tasks(reading), *images]
+    return tasks, why, job.start.checkpoint.stat().st_size
 
 
 def _require_mentions(train: Labels, job: Job) -> None:
@@ -125,10 +151,10 @@ def _progress_file(draft: Draft, key: str) -> Path:
 
 def _scored(
     draft: Draft, classifier: Classifier, splits: dict[str, Labels], index: Index
-) -> Classifier:
+) -> Training:
     assert classifier.training
     if not draft.manifest.is_outdated(classifier):
-        return classifier
+        return classifier.training
     head, mean_ap = read_head(draft.root / classifier.shard.file), {}
     for split, images in splits.items():
         if (labels := label_matrix(images, head.lexicon.classes)).any():
@@ -136,18 +162,14 @@ def _scored(
             mean_ap[split] = round(100 * mean_average_precision(scores, labels), 2)
     inputs = draft.manifest.inputs_of({"features": classifier.features})
     training = replace(classifier.training, inputs=inputs, mean_ap=mean_ap)
-    draft.manifest.put_classifier(classifier := replace(classifier, training=training))
+    draft.manifest.put_classifier(replace(classifier, training=training))
     draft.publish()
-    return classifier
+    return training
 
 
 def _pooled(root: Path, index: Index, images: Iterable[str]) -> np.ndarray:
     """(images, width) float32: the mean of each image's cells."""
-
-    def mean(image: str) -> np.ndarray:
-        cells = np.empty((index[image]["regions"], index[image]["width"]), "<f2")
-        read_features(root, Location.of(index[image]), cells)
-        return cells.mean(axis=0, dtype=np.float32)
-
     close_files()
-    return np.stack([*map(mean, images)])
+    rows = (index[image] for image in images)
+    cells = (features_at(root, Location.of(row), row["width"]) for row in rows)
+    return np.stack([each.mean(axis=0, dtype=np.float32) for each in cells])

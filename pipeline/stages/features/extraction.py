@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tracecap.errors import BadRecord, TracecapError
@@ -30,75 +30,85 @@ from tracecap.pipeline.stages.features.photographs import (
 )
 from tracecap.store.features import index_rows, write_features
 from tracecap.store.regions import Regions
-from tracecap.store.shards import Receipt, Skip, Tally
+from tracecap.store.shards import Skip, Tally
 from tracecap.store.tables import Row
 from tracecap.store.writer import Draft, editing, peek
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Plan:
-    name: str
-    wanted: dict[str, Photograph]
-    receipts: dict[str, Receipt]
-    rows: dict[tuple[str, str], Row]
-    """What those receipts' shards hold, by image id and fingerprint."""
-    tasks: list[Task]
-    report: Report
-    fingerprints: Fingerprints
+class Extraction:
+    """What brings an extractor's feature set up to date. Planning it leaves the store untouched."""
+
+    def __init__(self, draft: Draft, batches: Batches, extractor: Extractor) -> None:
+        """Without batches, it looks in the set's own folders."""
+        self.draft, self.batches, self.extractor = draft, batches, extractor
+        self.report = report = Report(draft.root, "extract-features")
+        self.fingerprints = fingerprints = Fingerprints(draft.root)
+        self.known = published_index(draft, name := extractor.features)
+        features = draft.manifest.feature_set(name)
+        folders = batches or recorded_folders(features, self.known, fingerprints)
+        self.wanted = gather(folders, self.known, fingerprints, report, features)
+        if not self.wanted and not report.counts:
+            raise TracecapError("There are no photographs to read. Give --images FOLDER.")
+        self.receipts = receipts_in(draft.root, name)
+        self.rows, failed = _rows_of(draft.root, self.receipts), failures_in(self.receipts)
+        self.tasks, todo = [], worth_trying(self.wanted, self.rows, failed, report)
+        for why, group in _grouped(todo, self.known):
+            key = [(image, digest, failed.get(str(path))) for image, digest, path in group]
+            file = shard_name(f"features/{name}", key, suffix=".h5")
+            arguments = {"extractor": extractor, "photographs": group}
+            size = len(group) * extractor.settings.regions * 2048 * 2
+            self.tasks.append(Task("features", file, build, (), arguments, why, size))
+
+    def run(self, where: Workers, max_bad: float) -> Index:
+        """Extract what is lacking, and publish the set."""
+        self.fingerprints.save()
+        count = sum(len(task.arguments["photographs"]) for task in self.tasks)
+        with Runner(self.draft, where, for_detector=True) as runner:
+            new = runner.run(self.tasks, f"Extracting {count:,} images")
+        for receipt in new.values():
+            self.report.merge(receipt.tally)
+        rows, name = self.rows | _rows_of(self.draft.root, new), self.extractor.features
+        index: Index = {
+            image: rows[image, digest] | {"source": str(path) if path.name else ""}
+            for image, digest, path in self.wanted.values()
+            if (image, digest) in rows
+        }
+        _require_one_width(self.extractor, {row["width"] for row in index.values()})
+        published = bool(index) and publish_features(
+            self.draft,
+            name,
+            index,
+            self.receipts | new,
+            extractor=self.extractor.identity,
+            settings=asdict(self.extractor.settings),
+            width=next(iter(index.values()))["width"],
+            report=self.report,
+            folders=[str(folder.absolute()) for batch in self.batches for folder in batch],
+        )
+        log.info(f"{runner.summary(published)} The features {name} hold {len(index):,} images.")
+        images = len(index) + sum(self.report.counts.values())
+        self.report.close(images, "images", max_bad if index else 0)
+        if lost := [self.wanted[image].path for image in self.known if image not in index]:
+            raise TracecapError(
+                f"{len(lost):,} images have lost their features, as their photographs, such as "
+                f"{lost[0]}, can no longer be read. Run this again once they can."
+            )
+        return index
 
 
 def extract_features(request: ExtractRequest) -> None:
-    extractor = _resolve(request)
+    extractor, batches = _resolve(request)
     with editing(request.store) as draft:
         extractor.move_into(draft)
-        extract(draft, _batches(request), extractor, request.where, request.max_bad)
-
-
-def extract(
-    draft: Draft, batches: Batches, extractor: Extractor, workers: Workers, max_bad: float
-) -> Index:
-    """Bring the extractor's feature set up to date, and publish it. No batches: the set's own."""
-    plan = plan_shards(draft, batches, extractor)
-    plan.fingerprints.save()
-    count = sum(len(task.arguments["photographs"]) for task in plan.tasks)
-    with Runner(draft, workers, for_detector=True) as runner:
-        new = runner.run(plan.tasks, f"Extracting {count:,} images")
-    for receipt in new.values():
-        plan.report.merge(receipt.tally)
-    rows = plan.rows | _rows_of(draft.root, new)
-    index: Index = {
-        image: rows[image, digest] | {"source": str(path) if path.name else ""}
-        for image, digest, path in plan.wanted.values()
-        if (image, digest) in rows
-    }
-    lost = [plan.wanted[i].path for i in published_index(draft, plan.name) if i not in index]
-    published = bool(index) and publish_features(
-        draft,
-        plan.name,
-        index,
-        plan.receipts | new,
-        extractor=extractor.identity,
-        settings=asdict(extractor.settings),
-        width=next(iter(index.values()))["width"],
-        report=plan.report,
-        folders=[str(folder.absolute()) for batch in batches for folder in batch],
-    )
-    log.info(f"{runner.summary(published)} The features {plan.name} hold {len(index):,} images.")
-    images = len(index) + sum(plan.report.counts.values())
-    plan.report.close(images, "images", max_bad if index else 0)
-    if lost:
-        raise TracecapError(
-            f"{len(lost):,} images have lost their features, as their photographs, such as "
-            f"{lost[0]}, can no longer be read. Run this again once they can."
-        )
-    return index
+        Extraction(draft, batches, extractor).run(request, request.max_bad)
 
 
 def plan_extraction(request: ExtractRequest) -> list[Task]:
-    """The tasks that `extract_features` would run. It leaves the store untouched."""
-    return plan_shards(peek(request.store), _batches(request), _resolve(request)).tasks
+    """The tasks that `extract_features` would run."""
+    extractor, batches = _resolve(request)
+    return Extraction(peek(request.store), batches, extractor).tasks
 
 
 def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> Tally:
@@ -114,54 +124,25 @@ def build(out: Path, *, extractor: Extractor, photographs: list[Photograph]) -> 
             tally.skip(Skip(result.reason, result.detail, str(path)))
         else:
             found.append((image, digest, result))
-    if len(widths := {regions.features.shape[1] for *_, regions in found}) > 1:
-        name = extractor.settings.detector
-        raise TracecapError(f"The detector '{name}' gave features of the widths {sorted(widths)}.")
+    _require_one_width(extractor, {regions.features.shape[1] for *_, regions in found})
     tally.rows = write_features(out, found)
     return tally
 
 
-def _batches(request: ExtractRequest) -> Batches:
-    return [request.images] if request.images else []
+def _require_one_width(extractor: Extractor, widths: set[int]) -> None:
+    if len(widths) > 1:
+        name = extractor.settings.detector
+        raise TracecapError(f"The detector '{name}' gave features of the widths {sorted(widths)}.")
 
 
-def _resolve(request: ExtractRequest) -> Extractor:
+def _resolve(request: ExtractRequest) -> tuple[Extractor, Batches]:
     weights = request.weights or extractor_class(request.detector).default_weights(request.store)
-    return resolve(replace(request.settings, weights=weights))
-
-
-def plan_shards(draft: Draft, batches: Batches, extractor: Extractor) -> Plan:
-    name, fingerprints = extractor.features, Fingerprints(draft.root)
-    report, known = Report(draft.root, "extract-features"), published_index(draft, name)
-    features = draft.manifest.feature_set(name)
-    batches = batches or recorded_folders(features, known, fingerprints)
-    wanted = gather(batches, known, fingerprints, report, features)
-    if not wanted and not report.counts:
-        raise TracecapError("There are no photographs to read. Give --images FOLDER.")
-    receipts = receipts_in(draft.root, name)
-    rows = _rows_of(draft.root, receipts)
-    failed = failures_in(receipts)
-    lacking = [each for _, each in sorted(wanted.items()) if each[:2] not in rows]
-    todo = [each for each in lacking if worth_trying(each, str(each.path) in failed, report)]
-    tasks = [
-        Task(
-            "features",
-            shard_name(
-                f"features/{name}",
-                [(image, digest, failed.get(str(path))) for image, digest, path in group],
-                suffix=".h5",
-            ),
-            build,
-            arguments={"extractor": extractor, "photographs": group},
-            why=why,
-            size=len(group) * extractor.settings.regions * 2048 * 2,
-        )
-        for why, group in _grouped(todo, known)
-    ]
-    return Plan(name, wanted, receipts, rows, tasks, report, fingerprints)
+    batches = [request.images] if request.images else []
+    return resolve(replace(request.settings, weights=weights)), batches
 
 
 def _rows_of(root: Path, shards: Iterable[str]) -> dict[tuple[str, str], Row]:
+    """What the shards hold, by image id and fingerprint."""
     rows = (row for shard in shards for row in index_rows(root, shard))
     return {(row["image_id"], row["source_digest"]): row for row in rows}
 

@@ -31,13 +31,13 @@ log = logging.getLogger(__name__)
 
 def import_features(request: ImportRequest) -> None:
     """Features of one width make one set. An image that is imported again is replaced."""
-    with editing(request.store) as draft, Runner(draft, request.where) as runner:
+    with editing(request.store) as draft, Runner(draft, request) as runner:
         fingerprints = Fingerprints(draft.root)
         tasks = plan_import(request, fingerprints)
         fingerprints.save()
         done = runner.run(tasks, "Importing features")
         report = Report(draft.root, "import-features")
-        new, repeats = _index_of(draft.root, [(task, done[task.file]) for task in tasks], report)
+        new, repeats = _index_of(draft.root, tasks, done, report)
         report.close(len(new) + sum(report.counts.values()), "images", request.max_bad)
         if not new:
             raise TracecapError(f"{', '.join(map(str, request.paths))} holds no usable features.")
@@ -70,18 +70,12 @@ def import_features(request: ImportRequest) -> None:
 def plan_import(request: ImportRequest, fingerprints: Fingerprints) -> list[Task]:
     paths = [path.absolute() for path in request.paths]
     boxes = request.boxes.absolute() if request.boxes else None
-    return [
-        Task(
-            "features",
-            # The receipt names files and lines, so they are part of the key.
-            shard_name("features/imported", VERSION, part.digest, part.start, suffix=".h5"),
-            build,
-            arguments={"part": part},
-            why="the files are new or have changed",
-            size=part.stored_bytes,
-        )
-        for part in find_parts(paths, boxes, request.images, fingerprints)
-    ]
+    tasks, why = [], "the files are new or have changed"
+    for part in find_parts(paths, boxes, request.images, fingerprints):
+        # The receipt names files and lines, so they are part of the key.
+        file = shard_name("features/imported", VERSION, part.digest, part.start, suffix=".h5")
+        tasks.append(Task("features", file, build, (), {"part": part}, why, part.stored_bytes))
+    return tasks
 
 
 def _recorded(request: ImportRequest, tasks: list[Task]) -> Import:
@@ -119,13 +113,13 @@ def build(out: Path, *, part: Part) -> Tally:
 
 
 def _index_of(
-    root: Path, done: list[tuple[Task, Receipt]], report: Report
+    root: Path, tasks: list[Task], done: dict[str, Receipt], report: Report
 ) -> tuple[Index, list[str]]:
     """The first row of each image, and the places of its repeats."""
     index: Index = {}
     repeats = []
-    for task, receipt in done:
-        folder = task.arguments["part"].folder
+    for task in tasks:
+        receipt, folder = done[task.file], task.arguments["part"].folder
         skips = [replace(skip, file=str(folder / skip.file)) for skip in receipt.tally.skips]
         report.merge(replace(receipt.tally, skips=skips))
         rows = index_rows(root, receipt.shard.file)

@@ -6,11 +6,11 @@ from typing import Any
 
 from tracecap.files.digests import digest_of
 from tracecap.pipeline.execution.report import Report
-from tracecap.pipeline.execution.tasks import shard_name
+from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.store.features import index_rows
 from tracecap.store.manifest import FeatureSet, Import
 from tracecap.store.schemas import INDEX
-from tracecap.store.shards import Receipt, Tally, fault_of, read_receipt, write_shard
+from tracecap.store.shards import Receipt, Tally, fault_of, read_receipt
 from tracecap.store.tables import Row, read_rows, write_rows
 from tracecap.store.writer import SHARDS, Draft
 
@@ -56,18 +56,14 @@ def publish_features(
 ) -> bool:
     """Write the index, then the manifest. Returns whether that changed anything."""
     old = draft.manifest.feature_set(name)
-    rows = [[index[image][column] for column in INDEX.names] for image in sorted(index)]
-    file = shard_name("index", rows)
-
-    def build(out: Path) -> Tally:
-        return Tally(write_rows(out, INDEX, (index[image] for image in sorted(index))))
-
-    written = read_receipt(draft.root, file) or write_shard(draft.root, file, build)
+    rows = [index[image] for image in sorted(index)]
+    file = shard_name("index", [[row[column] for column in INDEX.names] for row in rows])
+    written = Task("index", file, lambda out: Tally(write_rows(out, INDEX, rows))).run(draft.root)
     # Older shards come first, so that an index made again from the shards prefers the newer.
     shards = {shard.file: shard for shard in (old.shards if old else [])}
     shards |= {file: receipt.shard for file, receipt in receipts.items()}
     used = {row["shard"] for row in index.values()}
-    content = [(i, index[i]["source_digest"], index[i]["boxes_digest"]) for i in sorted(index)]
+    content = [(row["image_id"], row["source_digest"], row["boxes_digest"]) for row in rows]
     imports = [*(old.imports if old else []), *([imported] if imported else [])]
     features = FeatureSet(
         name=name,

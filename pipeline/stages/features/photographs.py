@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -115,12 +115,20 @@ def _by_id(paths: list[Path], fingerprints: Fingerprints, report: Report) -> dic
     return present
 
 
-def worth_trying(photograph: Photograph, failed_before: bool, report: Report) -> bool:
-    """An image that failed is opened here first, so that a rerun starts no detector in vain."""
-    path = photograph.path
-    if bad := (failed_before or not path.is_file()) and fault_in(path):
-        report.add(Skip(bad.reason, bad.detail, str(path)))
-    return not bad
+def worth_trying(
+    wanted: dict[str, Photograph], held: Container[object], failed: Container[str], report: Report
+) -> list[Photograph]:
+    """Those whose id and digest are not `held`, in order of id.
+
+    An image that failed is opened here first, so that a rerun starts no detector in vain.
+    """
+    todo = []
+    for each in sorted(each for each in wanted.values() if each[:2] not in held):
+        if bad := (str(each.path) in failed or not each.path.is_file()) and fault_in(each.path):
+            report.add(Skip(bad.reason, bad.detail, str(each.path)))
+        else:
+            todo.append(each)
+    return todo
 
 
 def fault_in(path: Path) -> BadRecord | None:

@@ -114,8 +114,8 @@ def test_a_local_cluster_listens_on_loopback_and_pins_a_worker_to_each_gpu(monke
 
 
 def test_without_gpus_there_is_a_worker_for_each_core(monkeypatch):
-    monkeypatch.setattr("dask.system.CPU_COUNT", 3)
-    monkeypatch.setattr("distributed.SpecCluster", dict)
+    monkeypatch.setattr("tracecap.pipeline.execution.clusters.CPU_COUNT", 3)
+    monkeypatch.setattr("tracecap.pipeline.execution.clusters.SpecCluster", dict)
     workers = _local_cluster(None, False, "scratch")["workers"]
     assert [worker["options"]["env"] for worker in workers.values()] == [{}, {}, {}]
 

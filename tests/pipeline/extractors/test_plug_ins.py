@@ -134,3 +134,12 @@ print(sorted({"torch", "numpy", "tracecap_tiles"} & set(sys.modules)))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "tiles" in printed and printed.endswith("[]\n")
+
+
+def test_a_width_that_changes_between_shards_is_refused_too(site):
+    narrowed = "(boxes, features[:, : pixels.shape[3] // 32])"
+    edit(site / "tracecap_tiles.py", "(boxes, features)", narrowed)
+    stage(*EXTRACT)
+    Image.new("RGB", (96, 96)).save("photos/square.png")
+    assert "gave features of the widths [3, 4]" in stage(*EXTRACT, code=1)
+    assert as_json("status")["images"] == 4

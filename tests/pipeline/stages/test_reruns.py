@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from made import as_json, contents, rebuilt, stage, tracecap, written
 
-from tracecap.pipeline.execution import runner
+from tracecap.pipeline.execution import clusters
 from tracecap.pipeline.stages import sources
 from tracecap.store.reader import Store, read_manifest
 
@@ -31,7 +31,7 @@ def test_a_second_run_does_nothing(store, corpus, annotations):
 
 
 def test_a_new_tau_on_a_small_store_starts_no_workers(store, monkeypatch):
-    monkeypatch.setattr(runner, "connect", lambda *_, **__: pytest.fail("workers were started"))
+    monkeypatch.setattr(clusters, "connect", lambda *_, **__: pytest.fail("workers were started"))
     assert "windows 4" in tracecap("build-supervision", "--tau=1.2", "--workers=2").stderr
 
 
