@@ -68,13 +68,17 @@ def recorded_folders(
         digest = known.get(image_id(path.name), {}).get("source_digest")
         return digest is not None and digest == fingerprints.digest_if_readable(path)
 
-    batches = []
-    for folder in features.folders if features else []:
+    # A store that was copied into another project finds that project's folder beside it. The
+    # sign of that is a photograph which came from none of the folders as they now are.
+    batches, folders = [], features.folders if features else []
+    tops = tuple(f"{folder}/" for folder in folders)
+    sources = [f"{row['source']}/" for row in known.values()]
+    strays = any(not source.startswith(tops) for source in sources)
+    for folder in folders:
         if not (paths := images_left_in([folder])):
             continue
-        # A store that was copied into another project finds that project's folder beside it.
-        unmoved = any(f"{row['source']}/".startswith(f"{folder}/") for row in known.values())
-        if not known or unmoved or any(map(is_known, paths)):
+        unmoved = any(source.startswith(f"{folder}/") for source in sources)
+        if not strays or unmoved or any(map(is_known, paths)):
             batches.append([Path(folder)])
         else:
             log.warning(f"{folder} has none of the store's photographs. To read it, give --images.")
