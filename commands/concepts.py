@@ -105,8 +105,6 @@ def _captions(annotations: tuple[str, ...], how: ReadingOptions) -> Iterator[tup
                 log.warning(note)
             for number, found in ((n, e) for n, place in enumerate(file.places, 1) for e in place):
                 try:
-                    if isinstance(found, BadRecord):
-                        raise found
                     yield tokenize(parse_narrative(as_json(found)).caption)
                 except BadRecord as problem:
                     problems.append(f"{file.unit} {number}: {problem}")

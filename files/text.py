@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,6 +16,7 @@ from tracecap.errors import TracecapError
 _SAMPLE = 1 << 16
 _GZIP = b"\x1f\x8b"
 _MOST_ROWS = 1 << 20  # of a spreadsheet, which may save them all
+_LONG_LINE = 64  # bytes that count as one more line, so that endless spaces are refused too
 _UNICODE = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)] + ["gb18030"]
 _WESTERN_ODDS = 3  # one "naïve" in an English catalogue is too little to make it Latvian
@@ -29,7 +30,7 @@ class _Gzip(gzip.GzipFile):
 
     def read1(self, size: Any = -1) -> bytes:
         data = super().read1(size)
-        self.lines += data.count(b"\n") or data.count(b"\r")
+        self.lines += max(data.count(b"\n"), data.count(b"\r"), len(data) // _LONG_LINE)
         if self.myfileobj and self.lines > _MOST_ROWS + self.myfileobj.tell():
             raise TracecapError(
                 f"{self.name} unpacks to over {_MOST_ROWS:,} lines that are blank or all alike, "
@@ -107,8 +108,10 @@ def _unpacked(path: Path) -> Any:
 
 def _codec(path: Path, named: str | None) -> str:
     """Unicode shows itself, whatever is `named`: one --encoding may have to serve several files."""
-    if named and not _is_text_codec(named):
-        raise TracecapError(f"--encoding {named} is unknown. Name one such as utf-8 or cp1250.")
+    try:
+        "a".encode(named or "utf-8")
+    except (LookupError, ValueError):
+        raise TracecapError(f"--encoding {named} is unknown. Name one such as cp1250.") from None
     with _unpacked(path) as file:
         if (form := _form(file.peek(1024))) in _UNICODE:
             return form
@@ -146,9 +149,3 @@ def _is_utf8(sample: bytes) -> bool:
     text = sample.decode(errors="replace")
     beyond_ascii = len(text) - len(text.encode("ascii", errors="ignore"))
     return 2 * text.count("\ufffd") <= beyond_ascii
-
-
-def _is_text_codec(name: str) -> bool:
-    with suppress(LookupError, ValueError):
-        return bool("a".encode(name))
-    return False

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from tracecap.errors import BadRecord
 
@@ -23,6 +24,7 @@ _THROUGH_FLOAT = re.compile(r"\d+\.0")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 
 
+@lru_cache(1 << 16, typed=True)  # a file of captions names each image many times
 def image_id(name: str | int) -> str:
     """The id that a file name, a path or an `image_id` field stands for.
 

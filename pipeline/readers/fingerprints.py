@@ -50,11 +50,6 @@ class Fingerprints:
             answers[question] = msgspec.to_builtins(read())
         return msgspec.convert(answers[question], kind)
 
-    def touched(self, path: Path) -> bool:
-        """Whether the file may have changed since it was last read."""
-        known = self._entries.get(path.absolute().as_uri())
-        return known is not None and known[0] != _stamp(path)
-
     def save(self) -> None:
         if self._path:
             write_bytes(self._path, msgspec.msgpack.encode(self._entries, order="sorted"))

@@ -185,6 +185,18 @@ def test_results_that_also_name_their_files_still_match_by_id():
     assert read(said, BY_IMAGE)[1] == {"8": ["three"]}
 
 
+def test_a_placeholder_keeps_its_annotator():
+    said = [{"image_id": 7, "annotator_id": 2, "caption": "-"}]
+    assert read(said, lines(NARRATIVES))[:2] == ({"7/2": "-"}, {"7/2": ["two"]})
+
+
+@pytest.mark.parametrize("form", [json.dumps, lambda said: "\n".join(map(json.dumps, said))])
+def test_a_prediction_that_was_cut_within_an_emoji_is_scored(form):
+    said = form([{"image_id": 8, "caption": "three \ud83d"}])
+    items, _ = pairs(write("said", said), write("wanted", COCO))
+    assert [(each.caption[:5], each.references) for each in items] == [("three", ["three"])]
+
+
 def test_ways_are_not_mixed():
     with pytest.raises(TracecapError, match="1 of 2 predictions have no reference"):
         read(results("a.jpg", 2), coco({1: "a.jpg", 2: "b.jpg"}))

@@ -57,7 +57,7 @@ def test_one_damaged_byte_leaves_the_rest_utf_8():
 
 
 @pytest.mark.parametrize(
-    ("line", "encoding"), [("\n", "utf-8"), (" \r", "utf-8"), ("\n", "utf-16")]
+    ("line", "encoding"), [("\n", "utf-8"), (" \r", "utf-8"), (" " * 25, "utf-8"), ("\n", "utf-16")]
 )
 def test_a_small_file_of_endless_lines_is_refused(line, encoding):
     with pytest.raises(TracecapError, match=r"a\.csv unpacks to over 1,048,576 lines"):

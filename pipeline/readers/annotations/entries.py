@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tracecap.errors import BadRecord
@@ -13,7 +14,9 @@ from tracecap.pipeline.execution.report import NOT_DESCRIBED
 from tracecap.store.image_ids import canonical_id, image_id
 
 _LITERAL = re.compile(r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'""")
-_LIST = re.compile(rf"\[\s*+(?:(?:{_LITERAL.pattern})[\s,]*+)*+\]")  # numpy writes no commas
+_ITEMS = rf"\s*+(?:(?:{_LITERAL.pattern}|None|null|nan|NaN)[\s,]*+)*+"  # numpy writes no commas
+_LIST = re.compile(rf"\[{_ITEMS}\]|\((?=.*['\"],){_ITEMS}\)")
+FLAG = re.compile(r"(is[\W_]?)?(rejected|pre[\W_]?canned|canned|spam)", re.IGNORECASE)
 PLACEHOLDER = re.compile(
     r"[-–—?._ ]++|[\[(<#]?(n/?a|nan|none|null|tbd|todo|untitled|no (caption|description))[])>.]?"
     r"|(olympus|minolta|konica minolta|samsung|sanyo) digital camera|sony dsc"
@@ -27,7 +30,6 @@ class Entry(NamedTuple):
     """A narrative record, or its line of JSON unparsed."""
     other_ids: dict[str, str] = {}  # noqa: RUF012
     """The image's other names in the file: COCO's `id`, Karpathy's `imgid` and `cocoid`."""
-    split: str | None = None
     path: str = ""
     """The image, with as much of its folder or address as the file gives."""
     numbered: bool = False
@@ -40,6 +42,10 @@ class Skipped(BadRecord):
     def __init__(self, reason: str, detail: str, entry: Entry | None = None) -> None:
         super().__init__(reason, detail)
         self.entry = entry
+
+
+class _Flagged(str):
+    """A caption in a list, whose own object marks it as rejected or canned."""
 
 
 Place = list[Entry | BadRecord]
@@ -57,33 +63,47 @@ def texts_of(value: Any) -> list[str]:
     """A list may be JSON's own, or be written out in a cell as JSON or Python spells it."""
     match value:
         case {"raw": inner} | {"caption": inner} | {"text": inner}:
-            return texts_of(inner)
+            is_flagged = any(FLAG.fullmatch(str(key)) and is_true(value[key]) for key in value)
+            return [*map(_Flagged if is_flagged else str, texts_of(inner))]
         case list():
             return [text for item in value for text in texts_of(item)]
         case str() if _LIST.fullmatch(value):
             with suppress(ValueError, SyntaxError):
                 return texts_of([*map(_unquoted, _LITERAL.findall(value))])
+        case str() if value.startswith(("[{'", '[{"')):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return texts_of(_unquoted(value))
     return [value.strip()] if isinstance(value, str) and value.strip() else []
 
 
-def _unquoted(literal: str) -> str:
+def is_true(value: object) -> bool:
+    return str(value).lower() in ("true", "1", "1.0", "yes")
+
+
+def _unquoted(literal: str) -> Any:
     with suppress(ValueError):
         return json.loads(literal)
     return ast.literal_eval(literal)
 
 
-def captioned(image: object, texts: list[str], own: dict[str, Any], **fields: Any) -> Place:
+def captioned(
+    image: object, texts: list[str], own: dict[str, Any], flag: str = "", **fields: Any
+) -> Place:
     """An entry for each text, or the reason for none. `own` has the annotator, if one is named."""
 
     def entry(text: str) -> Entry:
-        return Entry({"image_id": image, "caption": text} | own, numbered=not own, **fields)
+        return Entry({"image_id": image, "caption": str(text)} | own, numbered=not own, **fields)
 
-    return [
-        Skipped("placeholder", f"'{text}' stands for a missing caption.", entry(text))
-        if PLACEHOLDER.fullmatch(text)
-        else entry(text)
-        for text in texts
-    ] or [Skipped(NOT_DESCRIBED, "the caption's cell is empty.", entry(""))]
+    def held(text: str) -> Entry | BadRecord:
+        if flag or isinstance(text, _Flagged):
+            return Skipped("flagged", f"it is marked {flag or 'as not to be used'}.", entry(text))
+        if PLACEHOLDER.fullmatch(text):
+            return Skipped("placeholder", f"'{text}' stands for a missing caption.", entry(text))
+        return entry(text)
+
+    return [*map(held, texts)] or [
+        Skipped(NOT_DESCRIBED, "the caption's cell is empty.", entry(""))
+    ]
 
 
 def entry_of(held: Entry | BadRecord) -> Entry | None:
@@ -101,7 +121,7 @@ def numbered(places: Iterable[Place]) -> Iterator[Place]:
         except BadRecord as problem:
             return problem
         seen[image] += 1
-        return entry._replace(record=entry.record | {"annotator_id": seen[image] - 1})
+        return Entry(entry.record | {"annotator_id": seen[image] - 1}, *entry[1:])
 
     return ([*map(number, place)] for place in places)
 
@@ -134,6 +154,7 @@ def _namesakes(paths: Iterable[str]) -> dict[str, str]:
     return found
 
 
+@lru_cache(1 << 16)
 def _folders(path: str) -> list[str]:
     """Innermost first, so that a longer path to the same folder agrees with a shorter one."""
     path, _, query = path.partition("://")[2].partition("?") if "://" in path else (path, "", "")

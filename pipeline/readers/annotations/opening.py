@@ -7,8 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-import msgspec
-
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.files import text
 from tracecap.pipeline.readers.annotations import records
@@ -16,14 +14,12 @@ from tracecap.pipeline.readers.annotations.entries import (
     AnnotationFile,
     Entry,
     Place,
-    Skipped,
     numbered,
     without_namesakes,
 )
 from tracecap.pipeline.readers.annotations.formats import workbooks
 from tracecap.pipeline.readers.annotations.formats.json_layouts import Document
 from tracecap.pipeline.readers.annotations.formats.json_records import Keys, is_narrative, is_record
-from tracecap.pipeline.readers.annotations.formats.json_values import DAMAGED
 from tracecap.pipeline.readers.annotations.formats.sidecars import open_sidecars, sidecars_under
 from tracecap.pipeline.readers.annotations.formats.tables import open_csv
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
@@ -37,7 +33,7 @@ def open_annotations(path: Path, split: str | None, options: ReadingOptions) -> 
     """`path` is a file, or a folder of sidecars. `split` None takes every split that it has."""
     file = _open(path, split, options)
     places = numbered(without_namesakes(file, lambda: _open(path, None, options)))
-    return file._replace(places=_checked(path, places))
+    return file._replace(places=_unless_empty(path, places))
 
 
 def is_plain(path: Path, options: ReadingOptions) -> bool:
@@ -130,19 +126,10 @@ def _load(line: str | None) -> dict[str, Any] | None:
     return None
 
 
-def _checked(path: Path, places: Iterator[Place]) -> Iterator[Place]:
+def _unless_empty(path: Path, places: Iterator[Place]) -> Iterator[Place]:
     is_empty = True
     for place in places:
         is_empty = is_empty and not place
-        yield [*map(_encodable, place)]
+        yield place
     if is_empty:
         raise TracecapError(f"{path} holds no captions.")
-
-
-def _encodable(entry: Entry | BadRecord) -> Entry | BadRecord:
-    if isinstance(entry, BadRecord) or isinstance(entry.record, bytes):
-        return entry
-    with suppress(UnicodeEncodeError):
-        if DAMAGED.encode() not in msgspec.json.encode(entry.record):
-            return entry
-    return Skipped("not UTF-8", "it has a damaged character. Type it again.", entry)

@@ -5,6 +5,7 @@ Plain JSON Lines are read where they lie. Any other file is read once, into scra
 
 import codecs
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,7 @@ import xxhash
 from tracecap.errors import BadRecord
 from tracecap.files.atomic import write_bytes
 from tracecap.pipeline.readers.annotations.entries import AnnotationFile, Entry
+from tracecap.pipeline.readers.annotations.formats.json_values import DAMAGED
 from tracecap.pipeline.readers.annotations.records import MAX_LINE_BYTES, too_long
 from tracecap.pipeline.readers.pieces import Piece, lines_of
 from tracecap.store.shards import Skip
@@ -52,14 +54,23 @@ def transcribe(file: AnnotationFile, scratch: Path, size: int) -> list[Piece]:
         write_bytes(scratch / digest.hexdigest(), msgspec.msgpack.encode(saved))
 
 
-def as_json(entry: Entry) -> bytes:
-    return entry.record if isinstance(entry.record, bytes) else msgspec.json.encode(entry.record)
+def as_json(held: Entry | BadRecord) -> bytes:
+    """An entry as one line of a narratives file. Raises BadRecord."""
+    if isinstance(held, BadRecord):
+        raise held
+    if isinstance(held.record, bytes):
+        return held.record
+    with suppress(UnicodeEncodeError):
+        if DAMAGED.encode() not in (line := msgspec.json.encode(held.record)):
+            return line
+    raise BadRecord("not UTF-8", "it has a damaged character. Type it again.")
 
 
-def _saved(found: Entry | BadRecord) -> bytes | Skip:
-    if isinstance(found, BadRecord):
-        return Skip(found.reason, found.detail.encode(errors="backslashreplace").decode())
-    return as_json(found)
+def _saved(held: Entry | BadRecord) -> bytes | Skip:
+    try:
+        return as_json(held)
+    except BadRecord as problem:
+        return Skip(problem.reason, problem.detail.encode(errors="backslashreplace").decode())
 
 
 def _spelling(found: bytes | Skip) -> bytes:

@@ -4,6 +4,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,24 +50,19 @@ class ImageFiles:
         return checked_regions(boxes, _by_region(features, boxes), _size(arrays) or self.size)
 
 
-@dataclass(frozen=True)
-class ArrayPart(Part):
-    images: tuple[ImageFiles, ...]
-
-    def _entries(self) -> Iterator[Entry]:
-        for image in self.images:
-            yield Entry(str(image.features), None, id_of(image.features), image.load)
+def _entries(images: Sequence[ImageFiles]) -> Iterator[Entry]:
+    return (Entry(str(each.features), None, id_of(each.features), each.load) for each in images)
 
 
 def array_parts(images: Sequence[ImageFiles], fingerprints: Fingerprints) -> list[Part]:
-    groups = (tuple(images[at : at + PART_FILES]) for at in range(0, len(images), PART_FILES))
+    groups = (images[at : at + PART_FILES] for at in range(0, len(images), PART_FILES))
     return [
-        ArrayPart(
+        Part(
             digest=digest_of(*(image.digest(fingerprints) for image in group)),
             folder=Path(os.path.commonpath([image.features.parent for image in group])),
             start=group[0].features.name,
             stored_bytes=sum(image.features.lstat().st_size for image in group) / 2,
-            images=group,
+            entries=partial(_entries, group),
         )
         for group in groups
     ]

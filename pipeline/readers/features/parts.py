@@ -1,6 +1,5 @@
 """What every format of imported features comes down to, and the checks that they share."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +31,7 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part(ABC):
+class Part:
     """About one shard's worth of input."""
 
     digest: str
@@ -43,11 +42,12 @@ class Part(ABC):
     """Where in `folder` it begins: a file, and a line of it."""
     stored_bytes: float
     """Roughly how large its shard will be."""
+    entries: Callable[[], Iterator[Entry]]
 
     def read(self) -> Iterator[tuple[Entry, Regions | BadRecord]]:
         """A damaged record comes with a BadRecord. Wrong values raise TracecapError."""
         width = None
-        for entry in self._entries():
+        for entry in self.entries():
             regions: Regions | BadRecord
             try:
                 regions = entry.load()
@@ -58,9 +58,6 @@ class Part(ABC):
                 place = f", line {entry.line}" if entry.line else ""
                 raise TracecapError(f"{entry.file}{place}: {error}") from None
             yield entry, regions
-
-    @abstractmethod
-    def _entries(self) -> Iterator[Entry]: ...
 
 
 def checked_regions(boxes: np.ndarray, features: np.ndarray, size: Size | None) -> Regions:

@@ -3,7 +3,6 @@
 import binascii
 import codecs
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -36,46 +35,16 @@ _SYNONYMS = {
 }
 
 
-@dataclass(frozen=True)
-class TsvPart(Part):
-    path: Path
-    columns: tuple[str, ...]
-    piece: pieces.Piece | None
-    """None for a gzip or UTF-16 file, which can only be read from its start."""
-
-    def _entries(self) -> Iterator[Entry]:
-        if self.piece is None:
-            lines = enumerate(_decoded_lines(self.path), 1)
-        else:
-            read = pieces.lines_of(self.path, self.piece, MAX_ROW_BYTES)
-            lines = enumerate(read, self.piece.first_line)
-        first: dict[str, tuple[str, int]] = {}
-        for number, line in lines:
-            cells = None if line is None else _cells(line)
-            if cells is None or (any(cells) and not _header(cells)):
-                name = _name(row := dict(zip(self.columns, cells or [], strict=False)))
-                path = row.get("image_id", b"")[:1024].decode(errors="replace").replace("\\", "/")
-                if name and "/" in path:
-                    other, at = first.setdefault(name, (path, number))
-                    if Path(other).parent != Path(path).parent:
-                        raise namesakes(other, f"{path} ({self.path}, lines {at} and {number})")
-                load = partial(_regions, cells, self.columns)
-                is_last = line is not None and not line.endswith(b"\n")
-                yield Entry(str(self.path), number, name, load, may_be_cut=is_last)
-
-
 def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
     columns = _columns(path)
     if text.is_plain_utf8(path):
         return [
-            TsvPart(
+            Part(
                 digest=digest_of(piece.digest, columns),
                 folder=path.parent,
                 start=f"{path.name}:{piece.first_line}",
                 stored_bytes=(piece.stop - piece.start) * 3 / 8,  # base64 of float32, to float16
-                path=path,
-                columns=columns,
-                piece=piece,
+                entries=partial(_entries, path, columns, piece),
             )
             for piece in fingerprints.cut(path, PART_BYTES)
         ]
@@ -85,7 +54,24 @@ def tsv_parts(path: Path, fingerprints: Fingerprints) -> list[Part]:
             f"{PART_BYTES >> 20} MiB. Unpack it (gunzip), or save it as UTF-8."
         )
     digest, size = fingerprints.digest(path), path.stat().st_size
-    return [TsvPart(digest, path.parent, path.name, size, path, columns, None)]
+    return [Part(digest, path.parent, path.name, size, partial(_entries, path, columns, None))]
+
+
+def _entries(path: Path, columns: tuple[str, ...], piece: pieces.Piece | None) -> Iterator[Entry]:
+    """`piece` is None for a gzip or UTF-16 file, which can only be read from its start."""
+    lines = pieces.lines_of(path, piece, MAX_ROW_BYTES) if piece else _decoded_lines(path)
+    first: dict[str, tuple[str, int]] = {}
+    for number, line in enumerate(lines, piece.first_line if piece else 1):
+        cells = None if line is None else _cells(line)
+        if cells is None or (any(cells) and not _header(cells)):
+            name = _name(row := dict(zip(columns, cells or [], strict=False)))
+            given = row.get("image_id", b"")[:1024].decode(errors="replace").replace("\\", "/")
+            if name and "/" in given:
+                other, at = first.setdefault(name, (given, number))
+                if Path(other).parent != Path(given).parent:
+                    raise namesakes(other, f"{given} ({path}, lines {at} and {number})")
+            is_last = line is not None and not line.endswith(b"\n")
+            yield Entry(str(path), number, name, partial(_regions, cells, columns), is_last)
 
 
 def _decoded_lines(path: Path) -> Iterator[bytes | None]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from tracecap.errors import TracecapError, name_items
 from tracecap.pipeline.readers.annotations.entries import (
+    FLAG,
     PLACEHOLDER,
     Place,
-    Skipped,
     captioned,
-    entry_of,
+    is_true,
     texts_of,
 )
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
@@ -29,13 +29,13 @@ _IMAGE = (
 _PHOTO_ID = "(photo|picture|pic|file|scan|coco)(id|no|number)"
 _ANY_ID = "identifier|(?!annotator|user|worker|caption|comment|sent).*(id|number)"
 _MAYBE_IMAGE = (_PHOTO_ID, "name|key", _ANY_ID)
+_ABOUT_CAPTIONS = "writer|token|author|by|source|date|status|lang|type|len|count|score"
 _CAPTION = (
     *("caption", "captions", "(image|photo|picture)captions?|caption(str|text)", "sentences?|raw"),
-    "text|alt|alttext|(image|photo)?descriptions?|.*caption(?!writer|token).*",
+    f"text|alt|alttext|(image|photo)?descriptions?|.*caption(?!(?:s|ed)?(?:{_ABOUT_CAPTIONS})).*",
 )
 _MAYBE_CAPTION = "comments?|title"
 _FOLDER_NAME = "directory|folder|filepath"
-_FLAG = "(is)?(rejected|precanned|canned|spam)"
 _OTHER_IDS = {"imageid": "id", "imgid": "imgid", "cocoid": "cocoid"}
 
 SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
@@ -46,6 +46,7 @@ _PHRASE = re.compile(r"[^\W\d],?\s+[^\W\d]|[\u0e00-\ud7ff]{2}")  # two words, or
 _PROSE = re.compile(r"[^\W\d],?\s+\S++\s+[^\W\d]|[\u0e00-\ud7ff]{5}")  # more than a person's name
 _ANYTHING = re.compile(".")
 _CODE = re.compile(rf"{ID.pattern}|true|false|yes|no", re.I)
+_SERIAL = re.compile(r"[A-Za-z][A-Za-z_-]*\d{2}[\w-]*")  # IMG_0012
 _FOLDER = re.compile(r"\.|([.~]*/|[A-Z]:\\).*|(?!\d|http)(?=.*[/\\])\S*")
 _URL = re.compile(r"https?://.*")
 
@@ -63,7 +64,7 @@ class Columns:
         self.captions = self._asked(options.caption_column, "caption") or self._find_captions()
         numbers = {re.sub(r"\D", "", self.names[at]) for at in self.captions}
         self._rivals = not options.caption_column and len(numbers) < max(2, len(self.captions))
-        self._flags, self._other_ids = self._named([_FLAG]), self._named(_OTHER_IDS)
+        self._flags, self._other_ids = self._named([FLAG.pattern]), self._named(_OTHER_IDS)
         self._annotator = self._named(["annotatorid"])
 
     def note(self) -> str:
@@ -74,20 +75,23 @@ class Columns:
 
     def read(self, cells: Sequence[Any]) -> Place:
         image = cells[self.image] if isinstance(cells[self.image], str | int | float) else ""
-        if isinstance(image, str) and (name := FILE_NAME.fullmatch(image)):
-            image = name[1]
-        path = max([str(image), *(str(cells[at]) for at in self._images[1:])], key=len)
+        image = _unnumbered(image) if isinstance(image, str) else image
+        texts = self._texts(image, cells)
+        own = {"annotator_id": cells[self._annotator[0]]} if self._annotator else {}
+        fields = self.whereabouts(cells)
+        return captioned(image, texts, own if len(texts) < 2 else {}, self.flag(cells), **fields)
+
+    def flag(self, cells: Sequence[Any]) -> str:
+        """The header that marks the row as not to be used, if one does."""
+        return next((self._header[at] for at in self._flags if is_true(cells[at])), "")
+
+    def whereabouts(self, cells: Sequence[Any]) -> dict[str, Any]:
+        """An entry's `path` and `other_ids`."""
+        path = max([str(cells[at]) for at in self._images], key=len)
         if self._folder and not re.search(r"[/\\]", path):
             path = f"{cells[self._folder[0]] or '.'}/{path}"
         ids = {_OTHER_IDS[self.names[at]]: str(cells[at]) for at in self._other_ids}
-        texts = self._texts(image, cells)
-        own = {"annotator_id": cells[self._annotator[0]]} if self._annotator else {}
-        place = captioned(image, texts, own if len(texts) < 2 else {}, other_ids=ids, path=path)
-        for at in self._flags:
-            if str(cells[at]).lower() in ("true", "1", "1.0", "yes"):
-                why = f"it is marked {self._header[at]}."
-                return [Skipped("flagged", why, entry_of(held)) for held in place]
-        return place
+        return {"path": _unnumbered(path), "other_ids": ids}
 
     def _texts(self, image: object, cells: Sequence[Any]) -> list[str]:
         """Rivals serve as one column while they agree, as a photograph's copies of a field do."""
@@ -116,6 +120,9 @@ class Columns:
         found = found or self._best(_MAYBE_IMAGE) or self._unindexed(self._mostly(ID))
         if not found:
             raise self._choose([], "image", "show no column of")
+        first = [row[found[0]] for row in self._rows[:2]]
+        if self.names[found[0]] == "id" and first in (["0", "1"], ["1", "2"]):  # row numbers?
+            found = sorted({*found, *self._mostly(_SERIAL), *self._named([".+(no|nr|num|ref)"])})
         if any(len({image_id(row[at]) for at in found if row[at]}) > 1 for row in self._rows):
             raise self._choose(found, "image")
         return found
@@ -140,7 +147,8 @@ class Columns:
         return found
 
     def _named(self, patterns: Iterable[str]) -> list[int]:
-        return [at for p in patterns for at, name in enumerate(self.names) if re.fullmatch(p, name)]
+        found = (at for p in patterns for at, n in enumerate(self.names) if re.fullmatch(p, n))
+        return [*dict.fromkeys(found)]
 
     def _best(self, patterns: Iterable[str]) -> list[int]:
         return next(filter(None, (self._named([pattern]) for pattern in patterns)), [])
@@ -175,14 +183,19 @@ def names_image(name: str, options: ReadingOptions) -> bool:
 
 
 def names_caption(name: str, options: ReadingOptions) -> bool:
-    return _is_among(name, (*_CAPTION, _MAYBE_CAPTION), options.caption_column)
+    return _is_among(
+        name, (rf"({p})\d*" for p in (*_CAPTION, _MAYBE_CAPTION)), options.caption_column
+    )
 
 
 def _is_among(name: str, patterns: Iterable[str], asked: Iterable[str]) -> bool:
-    known = len(name) < 100 and re.fullmatch(rf"({'|'.join(patterns)})\d*", _plain(name))
-    return bool(
-        known or any(_matches(each, [name]) for each in asked if each and not each.isdecimal())
-    )
+    if len(name) < 100 and re.fullmatch("|".join(patterns), _plain(name)):
+        return True
+    return any(_matches(each, [name]) for each in asked if each and not each.isdecimal())
+
+
+def _unnumbered(name: str) -> str:
+    return found[1] if "#" in name and (found := FILE_NAME.fullmatch(name)) else name
 
 
 def _plain(name: str) -> str:

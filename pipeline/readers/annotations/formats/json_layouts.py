@@ -118,15 +118,10 @@ class Document:
             splits.add(image.split)
             given = {"imgid": image.imgid, "cocoid": image.cocoid}
             ids = {key: str(value) for key, value in given.items() if value is not None}
-            path, wanted = (
-                f"{image.filepath or '.'}/{image.filename}",
-                _includes(split, image.split),
-            )
-            place = partial(
-                captioned, image.filename, own={}, other_ids=ids, split=image.split, path=path
-            )
-            for sentence in image.sentences:
-                yield place([sentence.raw or " ".join(sentence.tokens)]) if wanted else []
+            fields = {"other_ids": ids, "path": f"{image.filepath or '.'}/{image.filename}"}
+            wanted = _includes(split, image.split)
+            for text in (each.raw or " ".join(each.tokens) for each in image.sentences):
+                yield captioned(image.filename, [text], {}, "", **fields) if wanted else []
         if not any(_includes(split, found) for found in splits):
             raise TracecapError(
                 f"{self._path} has no image in the split '{split}'. Name one of its splits, as in "
@@ -161,12 +156,13 @@ def _annotation(record: Any, names: dict[str, int | str], keys: Keys) -> Place:
         why = f"no entry of `images` has the id {key}."
         return [Skipped("bad image id", why, entry_of(held)) for held in keys.read(record)]
     place = keys.read(record, numbered="annotator_id" not in record)
-    for entry in filter(None, map(entry_of, place)):
-        entry.other_ids.update({"id": key} if names else {})
+    for entry in filter(None, map(entry_of, place if names else [])):
+        entry.other_ids["id"] = key
     return place
 
 
 def _includes(wanted: str | None, found: str) -> bool:
+    found = found.strip(" .").lower()
     if wanted is None or wanted == "restval":
         return wanted in (None, found)
-    return _SPLITS.get(wanted, wanted) == _SPLITS.get(found, found)
+    return _SPLITS.get(wanted.lower(), wanted.lower()) == _SPLITS.get(found, found)

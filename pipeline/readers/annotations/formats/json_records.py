@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.execution import report
-from tracecap.pipeline.readers.annotations.entries import Entry, Place, Skipped, texts_of
+from tracecap.pipeline.readers.annotations.entries import PLACEHOLDER, Entry, Place, texts_of
 from tracecap.pipeline.readers.annotations.formats.columns import (
     FILE_NAME,
     SAMPLE_ROWS,
@@ -69,17 +68,19 @@ class Keys:
             named = {"image_id": image, "caption": caption}
             record = record | {key: new for key, new in named.items() if record.get(key) != new}
             return [Entry(record, {}, path=str(image))]
-        place, own = self.columns.read(cells), record.get("image_id")
-        is_ours = image == own or image_id(str(image)) == image_id(str(own))
-        if not (is_ours and [self._keys[at] for at in self.columns.captions] == ["caption"]):
-            return place
-        match place:
-            case [Entry() as entry] | [
-                Skipped(reason=report.NOT_DESCRIBED, entry=Entry() as entry)
-            ]:
-                if caption != [] and texts_of(caption) in ([], [str(caption).strip()]):
-                    return [entry._replace(record=record, numbered=numbered)]
-        return place
+        own, read = record.get("image_id"), [self._keys[at] for at in self.columns.captions]
+        is_ours = read == ["caption"] and image_id(str(image)) == image_id(str(own))
+        if is_ours and _is_one_text(caption) and not self.columns.flag(cells):
+            return [Entry(record, numbered=numbered, **self.columns.whereabouts(cells))]
+        return self.columns.read(cells)
+
+
+def _is_one_text(caption: object) -> bool:
+    """Neither a list nor a placeholder. In our own format, an empty caption is a fault."""
+    if not isinstance(caption, str):
+        return not isinstance(caption, list | dict)
+    text = caption.strip()
+    return not text or (texts_of(text) == [text] and not PLACEHOLDER.fullmatch(text))
 
 
 def _sample(records: Iterable[Any]) -> tuple[list[str], list[dict[str, Any]]]:

@@ -33,7 +33,8 @@ _CANDIDATE = re.compile(
     rf'(?:^(?:"[^"]*+"|[^\t;,|\n])*+|(?:{SUFFIX})"?|(?=\t))([\t;,|])', re.M | re.I
 )
 _SENTENCE = re.compile(r"(\S+\s+){2}.*[.!]")
-_WORDS = re.compile(r'(?:"[^"\n]*+"|, |[^\t;,|\n])++')
+# A path that a tab follows is one cell, whatever it holds: `caption` prints its lines so.
+_WORDS = re.compile(rf'^[^\t\n]*(?:{SUFFIX})(?=\t)|(?:"[^"\n]*+"|, |[^\t;,|\n])++', re.M | re.I)
 
 
 class Row(NamedTuple):
@@ -126,10 +127,11 @@ def _runs_on(row: Row, columns: Columns, delimiter: str) -> bool:
     """Whether a caption that was typed without quotes goes on after a delimiter."""
     for at in columns.captions:
         caption, after = _padded(row.cells[at:], 2)
-        if at + 1 == columns.image or not after[:1].isalpha() or caption[-1:] in ".!?":
+        if at + 1 == columns.image or not caption or not any(map(str.isalpha, after)):
             continue
-        typed = f"{caption}{delimiter} {after}" in row.line
-        ends_it = after[0].islower() and re.search(r" \w+\.$", after) and '"' not in row.line
+        is_open, is_lower = caption[-1] not in ".!?", after[0].islower()
+        typed = f"{caption}{delimiter} {after}" in row.line and (is_open or is_lower)
+        ends_it = is_open and is_lower and re.search(r" \w+\.$", after) and '"' not in row.line
         if ends_it or (typed and f"{delimiter} {caption}" not in row.line):
             return True
     return False

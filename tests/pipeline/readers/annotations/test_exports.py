@@ -12,6 +12,7 @@ from tracecap.files.patterns import expand
 from tracecap.pipeline.readers.annotations.formats import json_values
 from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
+from tracecap.pipeline.readers.annotations.transcript import as_json
 from tracecap.store.image_ids import canonical_id
 
 CAT, HEN, OWL = "A cat on a wall.", "A hen in the yard.", "An owl at dusk."
@@ -28,9 +29,10 @@ def read(path, split="train", **options):
     """Each image with its caption, or the reason for skipping it."""
 
     def shown(entry):
-        if isinstance(entry, BadRecord):
-            return entry.reason
-        record = json.loads(entry.record) if isinstance(entry.record, bytes) else entry.record
+        try:
+            record = json.loads(as_json(entry))
+        except BadRecord as problem:
+            return problem.reason
         return canonical_id(record["image_id"]), record["caption"]
 
     return [shown(entry) for place in opened(path, split, **options).places for entry in place]
@@ -79,6 +81,9 @@ def saved(tmp_path):
         ("", "{}.jpg\t{}\tcat,hen,owl,fox"),
         ("", "{1};{0}.jpg"),
         ("", "my, old/{}.jpg\t{}"),
+        ("", "1,2,3/{}.jpg\t{}"),
+        ("", "a.jpg,b;c|d/{}.jpg\t{}"),
+        ("File,Caption language,Caption source,Text", "{}.jpg,English,back of the print,{}"),
         ("", "0,5;{}.jpg;{}"),
         ("Captions,,", "cat,{}.jpg,{}"),
     ],
@@ -104,6 +109,9 @@ def test_commas_in_captions_are_not_taken_for_the_delimiter(saved, delimiter, ca
             "'Description', 'Caption-Abstract' differ for 3.jpg",
         ),
         (f"id,object_id,caption\n1,7,{CAT}", "'id', 'object_id'.*--image-column"),
+        (f"id,Scan,caption\n1,IMG_07,{CAT}\n2,IMG_03,{HEN}", "'id', 'Scan'.*--image-column"),
+        (f"id,Neg. no,caption\n1,2,{CAT}\n2,1,{HEN}", "'id', 'Neg. no'.*--image-column"),
+        (f"image_id,file,caption\n7.jpg,3.jpg,{CAT}", "columns 'image_id', 'file' could"),
         (f"id,Bild,Klein,caption\n1,7.jpg,t7.jpg,{CAT}", "'Bild', 'Klein'.*--image-column"),
         (f"photo_id,url,caption\n7,http://host/x.jpg,{CAT}", "'photo_id', 'url'.*--image-column"),
         (f",caption\n0,{CAT}\n1,{HEN}", "no column of images.*--image-column"),
@@ -145,6 +153,8 @@ def test_flags_choose_columns(saved, text, image, captions):
         f"File,Caption,Caption 2\n7.jpg,{CAT},{OWL}\n3.jpg,,{HEN}\n",
         f'raw,filename\n"[""{CAT}"", ""{OWL}""]",7.jpg\n"[""{HEN}""]",3.jpg\n',
         f"image;captions\n7.jpg;{[CAT, OWL]}\n3.jpg;{[HEN]}\n",
+        f"image;captions\n7.jpg;{(CAT, OWL)}\n3.jpg;{[HEN, None]}\n",
+        f"image;sentences\n7.jpg;{[{'raw': CAT}, {'raw': OWL}]}\n3.jpg;{HEN}\n",
         f"image,text\n7.jpg,\"['{CAT}'\n '{OWL}']\"\n3.jpg,['{HEN}']\n",
         lines({"file_name": "a/7.jpg", "text": [CAT, OWL]}, {"file_name": "a/3.jpg", "text": HEN}),
         lines({"image_id": 7, "caption": [CAT, OWL]}, {"image_id": 3, "caption": HEN}),
@@ -176,10 +186,11 @@ def test_several_captions_of_an_image(saved, data):
 def test_names_with_captions_are_never_swapped(saved):
     assert read(saved({"1": ["Of a.jpg"]})) == read(saved({"1": "Of a.jpg"})) == [("1", "Of a.jpg")]
     assert read(saved({"1": ["-"], "2": [""]})) == ["placeholder", "not described"]
+    assert read(saved({"image1": [CAT], "image2": [HEN]})) == [("image1", CAT), ("image2", HEN)]
 
 
 def test_brackets_that_are_no_list_stay_text(saved):
-    captions = ["[Street in winter]", '["Stop" on a sign]', "[1938]"]
+    captions = ["[Street in winter]", '["Stop" on a sign]', "[1938]", '("Stop")', "[{'a]"]
     text = "".join(f"7.jpg\t{caption}\n" for caption in captions)
     assert read(saved(text)) == [("7", caption) for caption in captions]
 
@@ -211,9 +222,20 @@ def test_flagged_references_are_skipped_and_take_no_number(saved):
     assert kept.record["annotator_id"] == 0
     table = f"image,caption,is_rejected\n7.jpg,{CAT},False\n3.jpg,{HEN},True\n"
     assert read(saved(table)) == [("7", CAT), "flagged"]
+    listed = [{"text": HEN, "is_rejected": True}, {"text": CAT, "is_rejected": False}]
+    assert read(saved([{"image": "7.jpg", "captions": listed}])) == ["flagged", ("7", CAT)]
 
 
-@pytest.mark.parametrize("caption", ["A cat, asleep", "A cat,asleep on a wall.", "Lyon, France"])
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "A cat, asleep",
+        "A cat,asleep on a wall.",
+        "Lyon, France",
+        "A cat, 2 hens",
+        "Main St., looking north",
+    ],
+)
 def test_an_unquoted_comma_does_not_cut_a_caption(saved, caption):
     text = f"file,caption,year\n7.jpg,{caption}\n3.jpg,{HEN},1950\n"
     assert read(saved(text)) == ["unquoted comma", ("3", HEN)]
@@ -276,10 +298,15 @@ def test_karpathy_gives_every_split_and_its_other_ids(saved):
         for n, split in enumerate(["train", "test"])
     ]
     entries = [entry for [entry] in opened(saved({"images": images}), None).places]
-    assert [(each.split, each.other_ids) for each in entries] == [
-        ("train", {"imgid": "0"}),
-        ("test", {"imgid": "1"}),
+    assert [each.other_ids for each in entries] == [{"imgid": "0"}, {"imgid": "1"}]
+
+
+def test_a_karpathy_split_may_be_typed_in_any_case(saved):
+    images = [
+        {"filename": f"{image}.jpg", "split": split, "sentences": [{"raw": text}]}
+        for (image, text), split in zip(BOTH, ["train", " Train "], strict=True)
     ]
+    assert read(saved({"images": images})) == BOTH
 
 
 def test_our_own_records_are_kept_as_they_are(saved):

@@ -1,7 +1,6 @@
 import gzip
 import json
 
-import msgspec
 import pytest
 
 from tracecap.errors import BadRecord, TracecapError
@@ -10,6 +9,7 @@ from tracecap.pipeline.readers.annotations.formats import json_values
 from tracecap.pipeline.readers.annotations.narratives import MAX_LINE_BYTES, parse_narrative
 from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
+from tracecap.pipeline.readers.annotations.transcript import as_json
 
 RECORDS = [
     {"image_id": "1", "annotator_id": 5, "caption": "A café.", "traces": float("nan")},
@@ -26,12 +26,7 @@ def contents(path, split="train"):
     for number, place in enumerate(file.places, 1):
         for entry in place:
             try:
-                if isinstance(entry, BadRecord):
-                    raise entry
-                is_line = isinstance(entry.record, bytes)
-                read = parse_narrative(
-                    entry.record if is_line else msgspec.json.encode(entry.record)
-                )
+                read = parse_narrative(as_json(entry))
                 found[number] = read.image_id, read.annotator_id, read.caption
             except BadRecord as problem:
                 found[number] = problem.reason
