@@ -18,12 +18,12 @@ from tracecap.api.inputs import (
     boxes_of,
     decode_settings,
     given_windows,
-    path_of,
     photograph_of,
     points_of,
 )
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.files.patterns import typed_path
 from tracecap.model.caption import Caption
 from tracecap.pipeline.readers.annotations.traces import Trace
 from tracecap.pipeline.stages.windows import cut_windows
@@ -69,7 +69,7 @@ class Captioner:
         if run is not None:
             from tracecap.api.backends.trained import TrainedRun
 
-            trained = TrainedRun(path_of(run), weights, decode_settings(decode))
+            trained = TrainedRun(typed_path(run), weights, decode_settings(decode))
             self.backend, self.run, self.config = trained, trained.run, trained.config
         else:
             from tracecap.api.backends.pretrained import PretrainedModel

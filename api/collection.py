@@ -9,10 +9,11 @@ from tqdm import tqdm
 
 from tracecap.api.backends.backend import Captioned, Steering
 from tracecap.api.captioner import Captioner
-from tracecap.api.inputs import BoxesLike, PathLike, Paths, TraceLike, path_of, paths_of
+from tracecap.api.inputs import BoxesLike, PathLike, Paths, TraceLike, paths_of
 from tracecap.api.maps import MapFolder, without_maps
 from tracecap.collection.caption_file import CaptionFile, open_captions
 from tracecap.errors import BadRecord, TracecapError, name_items
+from tracecap.files.patterns import typed_path
 from tracecap.pipeline.readers.images import find_images
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,9 @@ def caption_folder(
     """
     steering = captioner.steering(trace, tau, boxes)
     photographs, run = find_photographs(paths_of(images)), fingerprint(captioner, steering)
-    figures = None if maps is None else MapFolder(path_of(maps), captioner, run)
+    figures = None if maps is None else MapFolder(typed_path(maps), captioner, run)
     captioned, skipped = 0, {}
-    with open_captions(path_of(output), run) as file:
+    with open_captions(typed_path(output), run) as file:
         file.review(tqdm(photographs, "Checking", unit="photo", mininterval=1, delay=3))
         _warn_of_replaced(file)
         undrawn = {p for p, at in file.replaced_at.items() if figures and not figures.has(p, at)}

@@ -11,8 +11,9 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
-from tracecap.api.inputs import PathLike, path_of
+from tracecap.api.inputs import PathLike
 from tracecap.errors import TracecapError, nearest
+from tracecap.files.patterns import typed_path
 from tracecap.model.data.corpus import Corpus, word_counts
 from tracecap.model.data.samples import Sample
 from tracecap.model.decoding.inference import references
@@ -46,7 +47,7 @@ class StoreDataset(Dataset[dict[str, Any]]):
         targets: str | None = "auto",
         min_count: int = 1,
     ) -> None:
-        self._store = opened = Store(path_of(store))  # while it is open, `prune` removes nothing
+        self._store = opened = Store(typed_path(store))  # while it is open, `prune` removes nothing
         chosen = opened.features(features)
         vocabulary = Vocabulary.from_counts(word_counts(opened), min_count)
         tau_ms = opened.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.files.patterns import typed_path
 from tracecap.model.caption import Box
 from tracecap.pipeline.readers.annotations.narratives import read_trace
 from tracecap.pipeline.readers.annotations.traces import Trace, trace_of
@@ -24,12 +25,12 @@ BoxesLike: TypeAlias = Sequence[Sequence[float]] | np.ndarray
 MAX_BOXES = 100
 
 
-def path_of(path: PathLike) -> Path:
-    return Path(path).expanduser()
-
-
 def paths_of(paths: Paths) -> list[Path]:
-    return [path_of(paths)] if isinstance(paths, str | os.PathLike) else list(map(path_of, paths))
+    return (
+        [typed_path(paths)]
+        if isinstance(paths, str | os.PathLike)
+        else list(map(typed_path, paths))
+    )
 
 
 def decode_settings(decode: Mapping[str, object] | None) -> dict[str, object]:
@@ -45,7 +46,7 @@ def photograph_of(image: ImageLike, name: str) -> Path | Held:
         raise TracecapError(
             f"{name} is of type {type(image).__name__}. Give a path, a file's bytes or a PIL image."
         )
-    if (path := path_of(image)).is_dir() or not path.exists():
+    if (path := typed_path(image)).is_dir() or not path.exists():
         cause = "is a folder, not a photograph" if path.is_dir() else "does not exist"
         raise TracecapError(f"{path} {cause}.")
     return path
@@ -55,7 +56,7 @@ def points_of(trace: TraceLike | Trace) -> Trace:
     if isinstance(trace, Trace):
         return trace
     if isinstance(trace, str | os.PathLike):
-        return read_trace(path_of(trace))
+        return read_trace(typed_path(trace))
     advice = 'Give a narrative record, or its `traces`: lists of {"x", "y", "t"}.'
     if isinstance(trace, Mapping) and "traces" not in trace:
         raise TracecapError(f"The record has no `traces`. {advice}")

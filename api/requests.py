@@ -10,6 +10,7 @@ import msgspec
 from tracecap.api.scripts import sparing_the_script
 from tracecap.errors import TracecapError
 from tracecap.evaluation.request import EvaluateRequest
+from tracecap.files.patterns import typed_path
 from tracecap.model.training.request import TrainRequest
 from tracecap.pipeline.requests import (
     ClassifierRequest,
@@ -86,7 +87,7 @@ def _converted(value: Any, kind: Any) -> Any:
         return {key: (*map(str, _converted(v, tuple[Path, ...])),) for key, v in value.items()}
     if container is tuple and isinstance(value, str):
         value = [value]
-    return msgspec.convert(value, kind, strict=False, dec_hook=lambda _, p: Path(p).expanduser())
+    return msgspec.convert(value, kind, strict=False, dec_hook=lambda _, p: typed_path(p))
 
 
 def _plain(value: object) -> object:

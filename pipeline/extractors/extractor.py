@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import digest_of, file_digest
+from tracecap.files.patterns import typed_path
 from tracecap.pipeline.extractors.settings import EXTRACTORS, MIN_SIDE, DetectorSettings
 
 if TYPE_CHECKING:
@@ -124,6 +125,6 @@ def naming_plug_in(name: str) -> Iterator[None]:
 
 def _anchored(name: str | None) -> str | None:
     """A local path is made absolute, so that it holds in any working folder."""
-    if name and (path := Path(name).expanduser()).exists():
+    if name and (path := typed_path(name)).exists():
         return str(path.absolute())
     return name
