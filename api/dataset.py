@@ -14,10 +14,15 @@ from torch.utils.data import Dataset
 from tracecap.api.inputs import PathLike
 from tracecap.errors import TracecapError, nearest
 from tracecap.files.patterns import typed_path
+from tracecap.evaluation.splits import HOLDOUT
+from tracecap.model.config import Config
 from tracecap.model.data.corpus import Corpus, word_counts
 from tracecap.model.data.samples import Sample
 from tracecap.model.decoding.inference import references
+from tracecap.model.run import Run
 from tracecap.model.text.vocabulary import Vocabulary
+from tracecap.model.training.compatibility import features_for
+from tracecap.model.training.request import TrainRequest
 from tracecap.store.features import read_boxes, read_features
 from tracecap.store.reader import Store
 from tracecap.store.tau import milliseconds
@@ -35,6 +40,10 @@ class StoreDataset(Dataset[dict[str, Any]]):
     `tau` and `features` default to those built last. `targets` is "trace", "gradcam", None for
     none, or "auto" for those built last. Words that the training split has fewer than `min_count`
     times are `<unknown>`.
+
+    The split "holdout" is the training images that `run` held out, as for `evaluate`. Without
+    `run`, it is ./run's if that is of this store, or else those that any run holds out by default.
+    "train" includes them, unless `run` is named.
     """
 
     def __init__(
@@ -46,13 +55,22 @@ class StoreDataset(Dataset[dict[str, Any]]):
         features: str | None = None,
         targets: str | None = "auto",
         min_count: int = 1,
+        run: PathLike | None = None,
     ) -> None:
         self._store = opened = Store(typed_path(store))  # while it is open, `prune` removes nothing
-        chosen = opened.features(features)
+        held_out = split == HOLDOUT and all(s.split != HOLDOUT for s in opened.manifest.sources)
+        trained = Run.open(typed_path(run)) if run is not None else None
+        trained = trained or (_usual_run(opened) if held_out else None)
+        chosen = (
+            features_for(trained, opened) if trained and not features else opened.features(features)
+        )
         vocabulary = Vocabulary.from_counts(word_counts(opened), min_count)
         tau_ms = opened.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
         source = _source(opened, chosen.name, targets)
+        split = "train" if held_out else split
         self._corpus = Corpus.open(opened, split, chosen, tau_ms, vocabulary, targets=source)
+        if split == "train" and (held_out or trained):
+            self._corpus = _part(self._corpus, trained, held_out)
         self._captions = references(opened, self._corpus)
         numbers = np.unique(self._corpus.narratives["shard"]).tolist()
         self._shards = {number: self._corpus.read_shard(number) for number in numbers}
@@ -105,6 +123,25 @@ class StoreDataset(Dataset[dict[str, Any]]):
             if isinstance(values[0], torch.Tensor):
                 batch[key] = pad_sequence(values, True, -1 if key.endswith("_sentence") else 0)
         return batch
+
+
+def _usual_run(store: Store) -> Run | None:
+    if not (TrainRequest.run / "run.json").is_file():
+        return None
+    run = Run.open(TrainRequest.run)
+    return run if run.store.exists() and run.store.samefile(store.root) else None
+
+
+def _part(corpus: Corpus, run: Run | None, held_out: bool) -> Corpus:
+    """The training split as the trainer divides it."""
+    share = (run.record.config if run else Config()).data.holdout
+    rest, held = corpus.hold_out(share)
+    if held_out and len(held) == 0:
+        raise TracecapError(
+            f"No image of {corpus.root} is held out (data.holdout is {share:g}). Name a split of "
+            "the store, or a `run` that was trained with a larger data.holdout."
+        )
+    return held if held_out else rest
 
 
 def _source(store: Store, features: str, targets: str | None) -> str | None:

@@ -4,6 +4,7 @@ import ast
 import asyncio
 import inspect
 import io
+import json
 import os
 import pickle
 import re
@@ -244,6 +245,41 @@ def test_an_item_is_what_inspect_shows(built):
     np.testing.assert_allclose(item["targets"][spoken], scores, atol=1e-3)
     assert item["target_mask"].all()
     assert not StoreDataset(built, "val", targets=None)[0]["target_mask"].any()
+
+
+def keys_of(dataset):
+    return [(item["image_id"], item["annotator_id"]) for item in dataset]
+
+
+def test_holdout_is_what_evaluate_scores_and_train_stays_whole(store):
+    usual = keys_of(StoreDataset(split="holdout"))
+    made.tracecap("train", *made.TINY, "--steps=1", "--run=plain", "--set=data.holdout=0.02")
+    made.tracecap("train", *made.TINY, "--steps=1", "--set=data.holdout=0.2")
+    tracecap.evaluate(split="holdout", meteor=False)
+    lines = Path("run/evaluations/holdout/predictions.jsonl").read_text().splitlines()
+    held = keys_of(StoreDataset(split="holdout"))
+    assert held == keys_of(map(json.loads, lines))
+    assert (len(usual), len(held)) == (2, 24)
+    assert keys_of(StoreDataset(split="holdout", run="plain")) == usual
+    assert keys_of(StoreDataset(shutil.copytree(store, "other"), "holdout")) == usual
+
+    whole = keys_of(StoreDataset())
+    assert len(whole) == 120
+    assert keys_of(StoreDataset(run="run")) == [key for key in whole if key not in held]
+    for item in StoreDataset(split="holdout"):
+        assert (
+            item["caption"]
+            == made.narrative(int(item["image_id"]), item["annotator_id"])["caption"]
+        )
+
+
+def test_holdout_may_be_empty_or_a_split_of_the_store(store):
+    made.tracecap("train", *made.TINY, "--steps=1", "--set=data.holdout=0")
+    with pytest.raises(TracecapError, match=r"data\.holdout is 0"):
+        StoreDataset(split="holdout")
+    own = {"holdout": made.write_narratives(Path("own.jsonl"), [65])}
+    tracecap.build_supervision(annotations=own, workers=0)
+    assert keys_of(StoreDataset(split="holdout")) == [("65", 0), ("65", 1)]
 
 
 def test_gradcam_targets_are_maps_for_the_nouns(project):
