@@ -1,7 +1,10 @@
 """The commands that score captions."""
 
+from __future__ import annotations
+
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,8 +12,13 @@ import tracecap
 from tracecap.commands import options
 from tracecap.commands.options import PATH, READING, flags_of, typed
 from tracecap.commands.printing import print_comparison, print_json, print_result
+from tracecap.errors import TracecapError
 from tracecap.evaluation.request import CHECKPOINTS, PHOTOGRAPHS_ONLY, SPLIT_ONLY, EvaluateRequest
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
+from tracecap.recipes.settings import flag_form
+
+if TYPE_CHECKING:
+    from tracecap.evaluation.results import Result
 
 _REFERENCES = "People's captions, in any format that `build-supervision` reads."
 _metrics = flags_of(
@@ -30,6 +38,17 @@ _conditions = flags_of(
     ),
     instances="COCO instances JSON, for the measures of objects. Repeatable.",
 )
+_OF_A_SPLIT = ("store", "split", "tau", "reverse", "checkpoint")
+_SUITS = {
+    ("instances",): ((2,), "two runs"),
+    (*_OF_A_SPLIT, "changes"): ((1, 2), "a run"),
+    ("encoding", "prediction_image_column", "prediction_caption_column"): ((0, 1), "a file"),
+    ("references", "image_column", "caption_column", "match_by"): (
+        (0,),
+        "two files. With a run, the references are those of its split",
+    ),
+}
+"""Flags of `compare`, and how many of its two sides may be runs for them to apply."""
 
 
 @click.command()
@@ -71,19 +90,36 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if name not in unused - given}
 
 
+_reading_pairs = options.stacked(
+    flags_of(ReadingOptions, **READING),
+    click.option("--prediction-image-column", metavar="NAME", help="The same, in the predictions."),
+    click.option("--prediction-caption-column", metavar="NAME", multiple=True, help="Likewise."),
+    click.option(
+        "--match-by",
+        type=click.Choice(["name", "id", "imgid", "cocoid"]),
+        help="Which of an image's names the predictions use.  [default: the one that fits]",
+    ),
+)
+
+
+def _readings(flags: dict[str, Any]) -> tuple[ReadingOptions, ...]:
+    """Of the predictions, and of the references."""
+    return tuple(
+        ReadingOptions(
+            encoding=flags["encoding"],
+            image_column=flags[f"{prefix}image_column"],
+            caption_column=flags[f"{prefix}caption_column"],
+        )
+        for prefix in ("prediction_", "")
+    )
+
+
 @click.command()
 @click.option(
     "--predictions", type=PATH, required=True, help="COCO results, or `caption`'s output."
 )
 @click.option("--references", type=PATH, required=True, help=_REFERENCES)
-@flags_of(ReadingOptions, **READING)
-@click.option("--prediction-image-column", metavar="NAME", help="The same, in the predictions.")
-@click.option("--prediction-caption-column", metavar="NAME", multiple=True, help="Likewise.")
-@click.option(
-    "--match-by",
-    type=click.Choice(["name", "id", "imgid", "cocoid"]),
-    help="Which of an image's names the predictions use.  [default: the one that fits]",
-)
+@_reading_pairs
 @_metrics
 @options.as_json
 @options.config
@@ -91,15 +127,11 @@ def score(predictions: Path, references: Path, as_json: bool, **flags: Any) -> N
     """Score a file of captions against references."""
     from tracecap.evaluation.metrics.standard import score
     from tracecap.evaluation.pairing import read_pairs
+    from tracecap.evaluation.results import Result
 
-    def reading(prefix: str) -> ReadingOptions:
-        columns = {name: flags[prefix + name] for name in ("image_column", "caption_column")}
-        return ReadingOptions(encoding=flags["encoding"], **columns)
-
-    readings = reading("prediction_"), reading("")
-    items, notes = read_pairs(predictions, references, readings, flags["match_by"])
-    scores = score(items, meteor=flags["meteor"], spice=flags["spice"])
-    print_result(scores.to_json() | {"notes": notes + scores.notes}, as_json)
+    items, notes = read_pairs(predictions, references, _readings(flags), flags["match_by"])
+    scores = Result.of(items, score(items, meteor=flags["meteor"], spice=flags["spice"])).scores
+    print_result(scores | {"notes": notes + scores["notes"]}, as_json)
 
 
 @click.command()
@@ -107,14 +139,45 @@ def score(predictions: Path, references: Path, as_json: bool, **flags: Any) -> N
 @click.argument("b", type=PATH)
 @_conditions
 @options.decode
+@click.option("--references", type=PATH, help="For two files: people's captions, as for `score`.")
+@_reading_pairs
 @options.as_json
 @options.config
-def compare(a: Path, b: Path, changes: dict[str, str], as_json: bool, **flags: Any) -> None:
-    """Test whether run B differs from run A."""
-    from tracecap.evaluation.evaluate import Evaluation
-    from tracecap.evaluation.results import compare
+def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
+    """Test whether B differs from A.
 
-    requests = [EvaluateRequest(run=run, decode=changes, meteor=False, **flags) for run in (a, b)]
-    evaluations = [*map(Evaluation.prepare, requests)]
-    comparison = compare(*(evaluation.result() for evaluation in evaluations))
-    print_json(comparison) if as_json else print_comparison(comparison)
+    Each is a run's folder, or a file of captions that `score` reads.
+    """
+    from tracecap.evaluation import comparison, results
+
+    for path in (a, b):
+        if not path.exists():
+            raise TracecapError(f"{path} does not exist. Give a run, or a file of captions.")
+    runs = [path for path in (a, b) if path.is_dir()]
+    for names, (counts, what) in _SUITS.items():
+        if len(runs) not in counts and (name := next(filter(typed, names), None)):
+            flag = "set" if name == "changes" else flag_form(name)
+            raise click.UsageError(f"--{flag} is for comparing {what}.")
+    if len(runs) == 2:
+        sides = _evaluated(runs, flags)
+    elif runs:
+        [run], file = runs, b if a in runs else a
+        [result] = _evaluated(runs, flags | {"instances": ()})
+        sides = comparison.file_and_run(file, _readings(flags)[0], run, result)
+        sides = sides if file == a else sides[::-1]
+    elif flags["references"]:
+        sides = comparison.two_files(a, b, flags["references"], _readings(flags), flags["match_by"])
+    else:
+        raise click.UsageError("Two files need --references, to be scored against.")
+    found = results.compare(*sides)
+    print_json(found) if as_json else print_comparison(found)
+
+
+def _evaluated(runs: list[Path], flags: dict[str, Any]) -> list[Result]:
+    """Each run is checked before any is evaluated."""
+    from tracecap.evaluation.evaluate import Evaluation
+
+    conditions = {name: flags[name] for name in (*_OF_A_SPLIT, "instances")}
+    request = partial(EvaluateRequest, decode=flags["changes"], meteor=False, **conditions)
+    evaluations = [Evaluation.prepare(request(run=run)) for run in runs]
+    return [evaluation.result() for evaluation in evaluations]

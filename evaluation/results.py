@@ -19,6 +19,8 @@ from tracecap.evaluation.measures.measure import Measure
 from tracecap.evaluation.metrics.standard import Item, Scores
 from tracecap.files.atomic import write_bytes, write_json
 
+_NO_CIRCLING = Circling({}, None)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -29,12 +31,16 @@ class Result:
 
     @classmethod
     def of(
-        cls, items: list[Item], scores: Scores, measures: dict[str, Measure], circling: Circling
+        cls,
+        items: list[Item],
+        scores: Scores,
+        measures: dict[str, Measure] | None = None,
+        circling: Circling = _NO_CIRCLING,
     ) -> Result:
         """The metrics, and each measure's mean and interval."""
         images = [item.image for item in items]
         metrics = {name: Measure(values) for name, values in scores.per_item.items()}
-        measures = metrics | measures | circling.measures(images)
+        measures = metrics | (measures or {}) | circling.measures(images)
         lines = [_line(index, item, measures) for index, item in enumerate(items)]
         for place, trials in circling.by_place(images).items():
             lines[place]["trials"] = trials
@@ -67,6 +73,13 @@ class Result:
     def unit(self) -> str:
         """What each caption was written for."""
         return "image" if "references" in self.items[0] else "narrative"
+
+    def captioned(self) -> list[Item]:
+        """The items as they were scored."""
+        return [
+            Item(image, annotator, line["caption"], line.get("references") or [line["reference"]])
+            for (image, annotator), line in self.by_key().items()
+        ]
 
     def by_key(self) -> dict[tuple[str, int | None], dict[str, Any]]:
         return {(item["image_id"], item["annotator_id"]): item for item in self.items}
