@@ -74,8 +74,10 @@ class Table:
         from tracecap.evaluation.evaluate import Evaluation
         from tracecap.evaluation.experiments.tables import markdown
 
-        results = [[Evaluation.prepare(each).result() for each in row] for row in self.evaluations]
-        text = markdown(self.experiment, results)
+        rows = [[*map(Evaluation.prepare, row)] for row in self.evaluations]
+        results = [[each.result() for each in row] for row in rows]
+        steps = [row[0].run.last_progress().step for row in rows]
+        text = markdown(self.experiment, results, steps)
         write_bytes(Path(self.experiment.table), text.encode())
         return text
 

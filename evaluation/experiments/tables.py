@@ -16,8 +16,8 @@ _Results = dict[str, list[Result]]
 """For each row's name, its result at each seed."""
 
 
-def markdown(experiment: Experiment, by_row: Sequence[list[Result]]) -> str:
-    """`by_row` has, for each row, its result at each seed."""
+def markdown(experiment: Experiment, by_row: Sequence[list[Result]], steps: Sequence[int]) -> str:
+    """For each row, `by_row` has its result at each seed, and `steps` how long it was trained."""
     results = {row.name: each for row, each in zip(experiment.rows, by_row, strict=True)}
     columns = _columns(experiment, results)
     lines = [
@@ -26,7 +26,8 @@ def markdown(experiment: Experiment, by_row: Sequence[list[Result]]) -> str:
         *zip(*columns.values(), strict=True),
     ]
     table = "\n".join(f"| {' | '.join(map(_literal, line))} |" for line in lines)
-    notes = [_method(experiment, results), *_gaps(experiment, results), _literal(experiment.note)]
+    notes = [_steps(results, steps), _method(experiment, results), *_gaps(experiment, results)]
+    notes.append(_literal(experiment.note))
     return f"## {_literal(experiment.title)}\n\n{table}\n\n{' '.join(notes)}".strip() + "\n"
 
 
@@ -68,6 +69,19 @@ def _change(row: Row, results: _Results, name: str) -> str:
         return _EMPTY
     bounds = "" if math.isnan(change.low) else f" ({change.low:+.1f} to {change.high:+.1f})"
     return f"{change.mean:+.1f}{bounds} on {row.against}"
+
+
+def _steps(results: _Results, steps: Sequence[int]) -> str:
+    """The checkpoint that was scored may be from before the last step. Like rows go together."""
+    rows: dict[str, list[str]] = defaultdict(list)
+    for (name, by_seed), total in zip(results.items(), steps, strict=True):
+        scored = sorted({result.scores["step"] for result in by_seed})
+        early = f" and scored at step {' or '.join(f'{step:,}' for step in scored)}"
+        rows[f"{total:,} steps{early * (scored != [total])}"].append(f"“{_literal(name)}”")
+    if len(rows) == 1:
+        return f"Trained for {next(iter(rows))}."
+    parts = (f"for {how} ({', '.join(names)})" for how, names in rows.items())
+    return f"Trained {'; '.join(parts)}."
 
 
 def _method(experiment: Experiment, results: _Results) -> str:

@@ -81,6 +81,10 @@ def test_each_trace_is_scored_against_its_own_narrative(run, corpus):
     again = as_json("score", *files, "--no-meteor")
     for name in ("BLEU-4", "ROUGE-L", "ROUGE-1-F1", "CIDEr-D", "length-error"):
         assert again[name] == pytest.approx(scores[name])
+    assert again["intervals"].keys() == again.keys() & scores["intervals"].keys()
+    for name, bounds in again["intervals"].items():
+        assert bounds == pytest.approx(scores["intervals"][name])
+    assert f"95%: {low:.2f} to {high:.2f}" in tracecap("score", *files, "--no-meteor").stdout
 
 
 def test_an_evaluation_is_kept_until_its_inputs_change(run, store, tmp_path):
@@ -197,7 +201,7 @@ def test_plain_captions_are_scored_by_image(run, store, tmp_path):
     rows = [Row("old", "run", paper={"BLEU-1": 7.5}), Row("new", "run", against="old")]
     columns = ["BLEU-1", "grounding", "CHAIRi"]
     experiment = Experiment("Plain", "table.md", columns, rows, headline="repetition")
-    table = markdown(experiment, [[Result.read(folder)]] * 2)
+    table = markdown(experiment, [[Result.read(folder)]] * 2, [700, 700])
     assert f"| new | {scores['BLEU-1']:.1f} | – | – | +0.0 (+0.0 to +0.0) on old | – |" in table
     assert "on 10 images of `val`" in table
     assert "A dash under grounding: the split has no traces." in table
@@ -229,14 +233,19 @@ def test_a_split_without_spaces_is_scored_by_characters_and_kept(run, store, tmp
 )
 def test_what_a_recipe_says_stays_text_in_the_table(text):
     scores = {"CIDEr-D": 1.0, "items": 1, "split": "val", "tokenizer": "ptb", "skipped": {}}
+    scores["step"] = 1500
     item = {"image_id": "1", "annotator_id": 0, "scores": {"CIDEr-D": 1.0}}
     results = [[Result(scores, [item])]] * 2
     rows = [Row(text, "run"), Row("new", "run", against=text)]
-    table = markdown(Experiment(text, "t.md", ["CIDEr-D"], rows, note=text), results)
+    table = markdown(Experiment(text, "t.md", ["CIDEr-D"], rows, note=text), results, [1500, 2000])
 
     html = MarkdownIt().enable(["table", "strikethrough"]).render(table)
     title, rendered, note = ElementTree.fromstring(f"<page>{html}</page>")
     plain = " ".join(text.split())
     cells = [[cell.text for cell in row] for row in rendered.find("tbody")]
     assert cells == [[plain, "1.0", "–"], ["new", "1.0", f"+0.0 on {plain}"]]
+    assert note.text.startswith(
+        f"Trained for 1,500 steps (“{plain}”); for 2,000 steps and scored at step 1,500 (“new”). "
+        "Seed 0, on"
+    )
     assert title.text == plain and note[-1].tail.endswith(f"tokenizer. {plain}")

@@ -158,6 +158,7 @@ steps:
     scores = [made.as_json("evaluate", f"--run=a-seed{seed}")["ROUGE-L"] for seed in (0, 1)]
     assert f"| one | {sum(scores) / 2:.1f} |" in table
     assert "+0.0 (+0.0 to +0.0) on one" in table
+    assert "Trained for 2 steps. The mean of seeds 0, 1, on 20 narratives" in table
 
 
 @pytest.mark.parametrize(
