@@ -32,6 +32,8 @@ class ModelConfig:
     dropout: Share = 0.1
     trace: bool = True
     clock: bool = False
+    pace: bool = False
+    pointing: bool = False
     embedding: Count = 512
 
 

@@ -1,5 +1,5 @@
-# What each part of tracecap-small is worth, on the replay corpus. It is scored on images held out
-# of the training split, so that the validation split is left for comparison.yaml.
+# What the plain clock, the search rules and the rewards are worth, on the replay corpus. It is scored
+# on images held out of the training split, so that the validation split is left for comparison.yaml.
 variables:
   store: stores/replay
   runs: runs/replay/ablation
@@ -11,7 +11,7 @@ store: ${store}
 train:
   preset: tracecap-small
   tau: 0.4
-  set: {data.holdout: 0.15}
+  set: {data.holdout: 0.15, model.pace: false, model.pointing: false}
 evaluate:
   split: holdout
 steps:

@@ -108,6 +108,8 @@ class Outputs(NamedTuple):
     attention: Tensor | None = None  # (B, T, N + M), regions first
     similarity: Tensor | None = None  # (B, S, S), trace segments against sentences
     log_durations: Tensor | None = None  # (B, T), of each token, in windows
+    places: Tensor | None = None  # (B, T), where the clock had each token begin
+    behind: Tensor | None = None  # (B, T), how far that is before it was spoken; to be made up
 
 
 def collate(

@@ -11,7 +11,6 @@ from tracecap.model.config import Config
 from tracecap.model.data.batch import Batch, collate
 from tracecap.model.data.samples import Sample
 from tracecap.model.decoding.search import search
-from tracecap.model.networks.clock import starts
 from tracecap.model.networks.network import Network
 from tracecap.model.text.vocabulary import Vocabulary
 from tracecap.store.regions import Regions
@@ -43,10 +42,10 @@ def caption_batch(
     for row, (tokens, trace) in enumerate(zip(texts, windows, strict=True)):
         attention = outputs.attention[row, : len(tokens), : len(boxes[row])].cpu().numpy()
         places: Sequence[int | None] = [None] * len(tokens)
-        if len(trace) and outputs.log_durations is None:
+        if len(trace) and outputs.places is None:
             places = place_words(boxes[row][attention.argmax(1)], vocabulary.content[tokens], trace)
         elif len(trace):
-            clock = starts(outputs.log_durations)[row, : len(tokens)]
+            clock = outputs.places[row, : len(tokens)]
             places = clock.clamp(max=len(trace) - 1).long().tolist()
         captions.append(_caption(vocabulary.words(tokens), places, boxes[row], attention))
     return captions

@@ -32,6 +32,8 @@ _SMALL = {
 }
 _TRACECAP = {
     "model.clock": True,
+    "model.pace": True,
+    "model.pointing": True,
     "data.drop_trace": 0.1,
     "train.self_critical": 0.08,
     "train.order_reward": 1.5,
@@ -63,7 +65,8 @@ def _losses(outputs: Outputs, batch: Batch, mean_tokens: float) -> dict[str, Ten
     if outputs.similarity is not None:
         each["contrastive"] = contrastive_loss(outputs.similarity, batch.paired)
     if outputs.log_durations is not None:
-        each["duration"] = duration_loss(outputs.log_durations, batch.durations) / mean_tokens
+        wanted = batch.durations if outputs.behind is None else batch.durations + outputs.behind
+        each["duration"] = duration_loss(outputs.log_durations, wanted) / mean_tokens
     return each
 
 

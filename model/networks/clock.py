@@ -12,19 +12,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from tracecap.model.data.batch import Scene
 from tracecap.model.networks.layers import sinusoids
 
 _FADE = 0.4  # for each window: the clock and the hand may be a few apart
 _PULL = 6.0  # logits
-_MARGIN = 0.01  # gives a still pointer an area
 
 
 class EncodedTrace(NamedTuple):
     states: Tensor  # (B, M, D), the encoded windows
-    inside: Tensor  # (B, M, N), the share of each window that is in each region
+    inside: Tensor  # (B, M, N), from 0 to 1, how far each window points at each region
     length: Tensor  # (B, 1), in windows
     mask: Tensor  # (B, 1, 1, N + M)
+    rhythm: Tensor  # (B, M, any), what `Pace` reads from the states
 
 
 class Clock(nn.Module):
@@ -62,22 +61,6 @@ class Clock(nn.Module):
         pulls = torch.linspace(_PULL, 0, self.heads, device=now.device)[:, None, None]
         bias = torch.cat([pulls * pointed[:, None], -slopes * distance[:, None]], -1)
         return added, bias.masked_fill(~trace.mask, -math.inf).to(added.dtype)
-
-
-def shares_inside(scene: Scene) -> Tensor:
-    """(B, M, N): the share of each window's area that is in each region."""
-    windows, regions = _outward(scene.windows)[:, :, None], _outward(scene.boxes)[:, None]
-    return _area(torch.minimum(windows, regions)) / _area(windows).clamp(min=1e-6)
-
-
-def _outward(boxes: Tensor) -> Tensor:
-    """As -x1, -y1, x2, y2, so that an overlap is a minimum."""
-    return torch.cat([-boxes[..., :2], boxes[..., 2:4]], -1) + _MARGIN
-
-
-def _area(outward: Tensor) -> Tensor:
-    width, height = (outward[..., :2] + outward[..., 2:]).clamp(min=0).unbind(-1)
-    return width * height
 
 
 def starts(log_durations: Tensor) -> Tensor:

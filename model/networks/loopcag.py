@@ -1,7 +1,7 @@
 """LoopCAG (Yan et al. 2021, §3.1): the vision-trace encoder and the caption decoder.
 
-`clock` is our own addition, and is None in the paper's presets. The shapes' letters are explained
-in layers.py.
+`clock`, `pace` and `pointing` are our own additions, and are None in the paper's presets. The
+shapes' letters are explained in layers.py.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from tracecap.model.config import Config
 from tracecap.model.data.batch import Batch, Outputs, Scene
 from tracecap.model.losses.contrast import SentenceContrast
 from tracecap.model.losses.guidance import AttentionMix
-from tracecap.model.networks.clock import Clock, EncodedTrace, shares_inside, starts
+from tracecap.model.networks.clock import Clock, EncodedTrace, starts
 from tracecap.model.networks.layers import (
     CrossAttention,
     DecoderBlock,
@@ -23,6 +23,8 @@ from tracecap.model.networks.layers import (
     sinusoids,
 )
 from tracecap.model.networks.network import Network
+from tracecap.model.networks.pace import Pace, Timetable
+from tracecap.model.networks.pointing import Pointing, shares_inside, shares_meant
 
 
 class LoopCAG(Network):
@@ -43,6 +45,8 @@ class LoopCAG(Network):
         self.mix = AttentionMix(model.decoder_layers, model.heads).requires_grad_(self.guided)
         self.contrast = SentenceContrast(model.width) if config.loss.contrastive > 0 else None
         self.clock = Clock(model.width, model.heads, vocabulary_size) if model.clock else None
+        self.pace = Pace(model.width, vocabulary_size) if model.clock and model.pace else None
+        self.pointing = Pointing(model.width) if model.trace and model.pointing else None
 
     def forward(self, batch: Batch, *, attention: bool = False, sampling: float = 0) -> Outputs:
         memories, trace = self.encode(batch.scene)
@@ -50,11 +54,9 @@ class LoopCAG(Network):
         trace, inputs = EncodedTrace(*map(batch.for_each_caption, trace)), batch.inputs()
         places = torch.arange(inputs.shape[1], device=inputs.device)
         x = self.embed_tokens(inputs) + sinusoids(places, self.width)
-        log_durations = None
+        now, log_durations, behind = None, None, None
         if self.clock:
-            now = starts(log_durations := self.clock.log_durations(batch.tokens))
-            if self.training:  # a reference's timing is never seen at test time
-                now = batch.starts.where(batch.starts.isfinite(), now)
+            now, log_durations, behind = self._timing(batch, trace)
             x, memories = self.with_clock(now, x, memories, trace)
         x, weights = self.dropout(x), []
         for block, memory in zip(self.decoder, memories, strict=True):
@@ -67,7 +69,24 @@ class LoopCAG(Network):
             attention=self.mix(weights) if weights else None,
             similarity=self.contrast(trace.states, x, batch) if self.contrast else None,
             log_durations=log_durations,
+            places=now,
+            behind=behind,
         )
+
+    def _timing(self, batch: Batch, trace: EncodedTrace) -> tuple[Tensor, Tensor, Tensor | None]:
+        """`Outputs`' places, log durations and lag. Only training sees a reference's timing."""
+        assert self.clock is not None
+        timed = batch.starts.isfinite() & self.training
+        if not self.pace:
+            log_durations = self.clock.log_durations(batch.tokens)
+            return batch.starts.where(timed, starts(log_durations)), log_durations, None
+        timetable = self.timetable(batch.tokens, trace)
+        now = timetable.slipped(batch.starts).where(timed, timetable.walk())
+        return now, timetable.durations(now).log(), (batch.starts - now).where(timed, 0)
+
+    def timetable(self, tokens: Tensor, trace: EncodedTrace) -> Timetable:
+        assert self.clock is not None and self.pace is not None
+        return self.pace(tokens, self.clock.log_durations(tokens), trace)
 
     def encode(self, scene: Scene) -> tuple[list[Memory], EncodedTrace]:
         """Each decoder layer's view of the regions and windows, and the windows' own states."""
@@ -79,8 +98,12 @@ class LoopCAG(Network):
         if self.embed_windows:
             places = torch.arange(scene.windows.shape[1], device=x.device)
             windows = self.embed_windows(scene.windows) + sinusoids(places, self.width)
-            if self.clock:
+            if self.pointing:
+                x, windows = self.pointing(x, windows, meant := shares_meant(scene))
+                inside = meant / meant.amax(-1, keepdim=True).clamp(min=1e-6)
+            elif self.clock:
                 inside = shares_inside(scene)
+            if self.clock:
                 windows = windows + self.clock.time_left(length, places)
             x, mask = torch.cat([x, windows], 1), torch.cat([mask, scene.window_mask], 1)
         x, mask = self.dropout(x), mask[:, None, None]
@@ -88,7 +111,9 @@ class LoopCAG(Network):
             x = block(x, mask)
         x = self.encoder_norm(x)
         memories = [block.cross.remember(x, mask) for block in self.decoder]  # type: ignore[union-attr, operator]
-        return memories, EncodedTrace(x[:, scene.boxes.shape[1] :], inside, length, mask)
+        states = x[:, scene.boxes.shape[1] :]
+        rhythm = self.pace.rhythm(states) if self.pace else states[..., :0]
+        return memories, EncodedTrace(states, inside, length, mask, rhythm)
 
     def with_clock(
         self, now: Tensor, x: Tensor, memories: list[Memory], trace: EncodedTrace
@@ -121,7 +146,7 @@ class Decoding:
         x, memories = self.model.embed_tokens(tokens) + self.positions[self.length], self.memories
         if self.model.clock:
             if self.length:  # the start token takes no time
-                self.now = self.now + self.model.clock.log_durations(tokens.flatten()).exp()
+                self.now = self.now + self._durations(tokens).flatten()
             x, memories = self.model.with_clock(self.now.view_as(tokens), x, memories, self.trace)
         self.length, self.rows = self.length + 1, tokens.numel()
         cache = self._view(self.cache, self.rows)
@@ -137,6 +162,12 @@ class Decoding:
         kept = self._view(self.spare, len(rows))
         torch.index_select(self._view(self.cache, self.rows), 1, rows, out=kept)
         self.cache, self.spare = self.spare, self.cache
+
+    def _durations(self, tokens: Tensor) -> Tensor:
+        assert self.model.clock is not None
+        if self.model.pace:
+            return self.model.timetable(tokens, self.trace).durations(self.now.view_as(tokens))
+        return self.model.clock.log_durations(tokens).exp()
 
     def _view(self, buffer: Tensor, rows: int) -> Tensor:
         shape = torch.Size((self.length, rows, *self.shape))

@@ -19,7 +19,7 @@ SETTINGS = {
     "train.self_critical": 0,
 }
 _SLOWER = 4
-_SWITCHES = ("dropout", "trace", "clock")  # the other model settings shape the weights
+_SWITCHES = ("dropout", "trace", "clock", "pace", "pointing")  # the others shape the weights
 
 log = logging.getLogger(__name__)
 

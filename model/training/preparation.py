@@ -22,6 +22,7 @@ from tracecap.store.tau import milliseconds
 
 STARTING = ".starting"
 """In a run's folder until its first `last` checkpoint, which a kill may part from the others."""
+_ADDED = ("model.pace", "model.pointing")  # to presets since a release: a run keeps its own
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,8 @@ def configure(request: TrainRequest) -> tuple[str, Config]:
         name, config = parent.preset, fine_tuning_config(parent.config)
     else:
         config = preset(name := name or DEFAULT_PRESET)
+        if saved := saved_run(request.run):
+            config = config.changed({key: saved.record.config.flat()[key] for key in _ADDED})
     return name, checked(config.changed(request.changes))
 
 

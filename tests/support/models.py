@@ -14,7 +14,8 @@ WORDS, FEATURES = 12, 6
 SMALL = Config(model=ModelConfig(width=16, heads=2, feed_forward=16, dropout=0))
 FAMILIES = {
     "loopcag": SMALL,
-    "tracecap": SMALL.changed({"model.clock": True}),
+    "tracecap": SMALL.changed({"model.clock": True, "model.pace": True, "model.pointing": True}),
+    "plain clock": SMALL.changed({"model.clock": True}),
     "lstm": SMALL.changed(
         {"model.family": "lstm", "model.trace": False, "model.embedding": 8, "loss.penalty": 3}
     ),
@@ -26,6 +27,8 @@ def random_model(config=SMALL, seed=0):
     model = family_named(config.model.family).network(config, FEATURES, WORDS).eval()
     if config.model.clock:
         torch.nn.init.normal_(model.clock.log_duration, std=0.5)
+    if config.model.pace:
+        torch.nn.init.normal_(model.pace.token)
     return model
 
 
@@ -46,7 +49,13 @@ def random_samples(count, seed=0):
             scores=rng.random((tokens, regions)).astype(np.float16),
             token_time=np.column_stack([np.arange(tokens) * 0.7, np.full(tokens, 0.7)]),
         )
-        samples.append((sample, rng.random((regions, 4)), rng.normal(size=(regions, FEATURES))))
+        samples.append(
+            (
+                sample,
+                rng.random((regions, 4)) / 2 + [0, 0, 0.5, 0.5],
+                rng.normal(size=(regions, FEATURES)),
+            )
+        )
     return samples
 
 

@@ -80,7 +80,7 @@ def test_it_equals_uncached_decoding(model, config):
     assert not any(repeats(caption, config.no_repeat_ngram) for caption in found)
 
 
-@pytest.mark.parametrize("family", ["tracecap", "lstm"])
+@pytest.mark.parametrize("family", ["tracecap", "plain clock", "lstm"])
 @pytest.mark.parametrize("beam", [1, 3])
 def test_every_family_equals_its_uncached_decoding(family, beam):
     model, samples = random_model(FAMILIES[family]), random_samples(6)

@@ -9,22 +9,13 @@ import torch
 from made import TINY, as_json, narrative, stage, tracecap, write_lines
 from models import FAMILIES, batch_of, random_model, random_samples
 
-from tracecap.model.data.batch import Scene
 from tracecap.model.data.sample_shard import token_times
 from tracecap.model.data.samples import Sample
 from tracecap.model.losses.duration import duration_loss
-from tracecap.model.networks.clock import EncodedTrace, shares_inside, starts
+from tracecap.model.networks.clock import EncodedTrace, starts
 from tracecap.model.run import Run
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
-
-
-def test_a_windows_share_of_a_region_on_paper():
-    """With their margins, the windows are the picture's left and right halves."""
-    halves = torch.tensor([[[0.01, 0.01, 0.49, 0.99, 0], [0.51, 0.01, 0.99, 0.99, 0], [0] * 5]])
-    box = torch.tensor([[[0.01, 0.01, 0.24, 0.99]]])
-    found = shares_inside(Scene(None, box, None, halves, torch.tensor([[True, True, False]])))
-    assert found[0, :2, 0].tolist() == pytest.approx([0.5, 0])
 
 
 def test_a_token_begins_when_those_before_it_end():
@@ -61,9 +52,8 @@ def test_a_trace_without_timed_words_gives_no_times(corpus, tmp_path):
 
 def test_the_decoder_is_drawn_to_the_region_under_its_place():
     inside = torch.eye(2).repeat_interleave(10, 0)[None]
-    trace = EncodedTrace(
-        torch.zeros(1, 20, 16), inside, torch.tensor([[20]]), torch.ones(1, 1, 1, 22) > 0
-    )
+    states, mask = torch.zeros(1, 20, 16), torch.ones(1, 1, 1, 22) > 0
+    trace = EncodedTrace(states, inside, torch.tensor([[20]]), mask, states)
     _, bias = random_model(FAMILIES["tracecap"]).clock(torch.tensor([[2.5, 15.5, 99]]), trace)
     assert bias[0, 0, :, :2].argmax(-1).tolist() == [0, 1, 1]
     assert bias[0, 0, :, 2:].argmax(-1).tolist() == [2, 15, 19]
@@ -78,8 +68,9 @@ def test_times_move_with_their_sentences():
     assert moved.token_time.tolist() == [[1, 1], [3.5, 1], [4.25, 2]]
 
 
-def test_a_references_timing_is_not_seen_at_test_time():
-    model, batch = random_model(FAMILIES["tracecap"]), batch_of(random_samples(3))
+@pytest.mark.parametrize("family", ["tracecap", "plain clock"])
+def test_a_references_timing_is_not_seen_at_test_time(family):
+    model, batch = random_model(FAMILIES[family]), batch_of(random_samples(3))
     late = batch._replace(starts=batch.starts + 2, durations=batch.durations * 2)
     assert torch.equal(model(batch).logits, model(late).logits)
 
