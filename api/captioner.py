@@ -45,7 +45,8 @@ def load(
     """The default pretrained model, or else `model` or a trained `run`, on a GPU if there is one.
 
     `model` is a folder, or a name on the Hugging Face Hub. `weights` names the detector's
-    weights, if they are not where it looks. `decode` changes the search, such as `{"beam": 5}`.
+    weights, or a run's base model, if they are not where it looks. `decode` changes the search,
+    such as `{"beam": 5}`.
     """
     return Captioner(run, model=model, weights=weights, decode=decode)
 
@@ -64,17 +65,27 @@ class Captioner:
         self.backend: Backend
         self.run: Run | None = None
         self.config: Config | None = None
+        """Only for a run that was trained from scratch, and so reads windows."""
         if run is not None and model is not None:
             raise TracecapError("Give a run or a model, and not both.")
-        if run is not None:
-            from tracecap.api.backends.trained import TrainedRun
+        decode = decode_settings(decode)
+        if run is None:
+            from tracecap.api.backends.pretrained import PretrainedModel, checked_settings
+            from tracecap.vlm.published import model_files
 
-            trained = TrainedRun(typed_path(run), weights, decode_settings(decode))
-            self.backend, self.run, self.config = trained, trained.run, trained.config
+            decode = checked_settings(decode)
+            self.backend = PretrainedModel(model_files(model), weights, decode)
+            return
+        from tracecap.api.backends.adapted import AdaptedModel
+        from tracecap.api.backends.trained import TrainedRun
+        from tracecap.model.run import Run
+
+        self.run = Run.open(typed_path(run), None if weights is None else os.fspath(weights))
+        if self.run.base:
+            self.backend = AdaptedModel(self.run, decode)
         else:
-            from tracecap.api.backends.pretrained import PretrainedModel
-
-            self.backend = PretrainedModel(model, weights, decode_settings(decode))
+            self.backend = trained = TrainedRun(self.run, decode)
+            self.config = trained.config
 
     def __repr__(self) -> str:
         return f"<Captioner of {self.backend}>"
@@ -159,6 +170,12 @@ class Captioner:
         return list(dict.fromkeys(lexicon.classes[each.concept] for each in mentions))
 
     # What follows serves the rest of the package, and is not part of the public interface.
+
+    @classmethod
+    def of(cls, backend: Backend) -> Captioner:
+        captioner = cls.__new__(cls)
+        captioner.backend, captioner.run, captioner.config = backend, None, None
+        return captioner
 
     @property
     def name(self) -> str:

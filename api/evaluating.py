@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 import msgspec
 from tqdm import tqdm
 
+from tracecap.api.backends.adapted import AdaptedModel
+from tracecap.api.backends.pretrained import checked_settings
 from tracecap.api.captioner import Captioner, load
 from tracecap.api.collection import find_photographs
-from tracecap.api.report import write_report
+from tracecap.api.report import photographs_by_id, write_report
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.evaluation.evaluate import Evaluation
 from tracecap.evaluation.pairing import grouped, references_in
-from tracecap.evaluation.photographs import Benchmark
+from tracecap.evaluation.photographs import BATCH, Benchmark
 from tracecap.evaluation.request import EvaluateRequest
 from tracecap.evaluation.results import Result
 from tracecap.pipeline.readers.annotations.traces import Trace
@@ -37,11 +40,40 @@ log = logging.getLogger(__name__)
 def evaluate(request: EvaluateRequest) -> dict[str, Any]:
     if request.of_photographs:
         return _of_photographs(request)
-    evaluation = Evaluation.prepare(request)
+    evaluation = prepared(request)
     result = evaluation.result()
     if request.html:
         write_report(request.html, evaluation.split, result)
     return result.scores
+
+
+def prepared(request: EvaluateRequest) -> Evaluation:
+    """A run's evaluation on a split of its store."""
+    evaluation = Evaluation.prepare(request)
+    if evaluation.run.base is None:
+        return evaluation
+    checked_settings(request.decode)
+    return replace(evaluation, describe=partial(_describe_split, evaluation))
+
+
+def _describe_split(evaluation: Evaluation, asked: list[tuple[str, Trace | None]]) -> list[str]:
+    request, split = evaluation.request, evaluation.split
+    found = photographs_by_id(filter(Path.exists, map(Path, split.features.folders)))
+    places = grouped(range(len(asked)), lambda place: asked[place][0])
+    if missing := [image for image in places if image not in found]:
+        raise TracecapError(
+            f"{evaluation.run.folder} captions the photographs themselves, and {len(missing):,} "
+            f"are no longer where {split.store.root} found them: {name_items(missing)}. Put them "
+            "back, or give --images DIR and --references FILE."
+        )
+    captioner = Captioner.of(AdaptedModel(evaluation.run, request.decode, request.checkpoint))
+    said, images = dict[int, str](), list(places)
+    with tqdm(None, "Captioning", len(images), unit="photo", smoothing=0) as bar:
+        for batch in (images[at : at + BATCH] for at in range(0, len(images), BATCH)):
+            own = [place for image in batch for place in places[image]]
+            said.update(zip(own, _describe(captioner, found, [asked[p] for p in own]), strict=True))
+            bar.update(len(batch))
+    return [said[place] for place in range(len(asked))]
 
 
 def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
@@ -67,7 +99,8 @@ def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
         )
     describe = partial(_describe, captioner, paths)
     result = benchmark.result(describe, captioner.reads_trace, request.meteor, request.spice)
-    if captioner.run is None and "smolvlm" in captioner.name.lower():
+    base = captioner.run.base if captioner.run else captioner
+    if base and "smolvlm" in base.name.lower():
         result.scores["notes"].append(_SEEN)
     if save:
         _save(result, save)

@@ -26,12 +26,13 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import tracecap
-from tracecap.api.backends.pretrained import DEFAULT, model_files
 from tracecap.evaluation.metrics.standard import Item, score
 from tracecap.evaluation.pairing import references_in
-from tracecap.model.steering.describer import OPENING, conversation
+from tracecap.model.steering.describer import conversation
+from tracecap.model.text.subwords import OPENING
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.store.image_ids import image_id
+from tracecap.vlm.published import DEFAULT, model_files
 
 BOXES = [(0.05, 0.1, 0.4, 0.6), (0.55, 0.05, 0.95, 0.45), (0.35, 0.55, 0.75, 0.95)]
 BATCH = 12

@@ -122,7 +122,7 @@ def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str 
         return (run, None) if typed("run") else (None, model)
     if run or model is not None:
         return run, model
-    from tracecap.api.backends.pretrained import DEFAULT
+    from tracecap.vlm.published import DEFAULT
 
     if (usual := TrainRequest.run).is_dir() or usual.is_symlink():
         if not (usual / "run.json").exists():

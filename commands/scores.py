@@ -175,9 +175,9 @@ def compare(a: Path, b: Path, as_json: bool, **flags: Any) -> None:
 
 def _evaluated(runs: list[Path], flags: dict[str, Any]) -> list[Result]:
     """Each run is checked before any is evaluated."""
-    from tracecap.evaluation.evaluate import Evaluation
+    from tracecap.api.evaluating import prepared
 
     conditions = {name: flags[name] for name in (*_OF_A_SPLIT, "instances")}
     request = partial(EvaluateRequest, decode=flags["changes"], meteor=False, **conditions)
-    evaluations = [Evaluation.prepare(request(run=run)) for run in runs]
+    evaluations = [prepared(request(run=run)) for run in runs]
     return [evaluation.result() for evaluation in evaluations]

@@ -54,8 +54,8 @@ def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any)
 def _model(
     run: Path | None, model: str | None, weights: str | None, changes: dict[str, str]
 ) -> Model:
-    from tracecap.api.backends.pretrained import model_files
     from tracecap.studio.loading import Loading, Model
+    from tracecap.vlm.published import model_files
 
     run, model = options.choose_model(run, model)
     keywords = options.for_loading(run, weights, changes)

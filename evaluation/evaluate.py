@@ -12,17 +12,19 @@ from tqdm import tqdm
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.evaluation.measures.attention import TeacherForced
-from tracecap.evaluation.measures.circling import NO_TRACE, Circling, trials_of
+from tracecap.evaluation.measures.circling import NO_TRACE, Circling, Trial, trials_of
 from tracecap.evaluation.measures.control import order_following
+from tracecap.evaluation.measures.facts import invented_facts
 from tracecap.evaluation.measures.flaws import flaws
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.measure import CONTROL, Measure
 from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
 from tracecap.evaluation.metrics.java import has_java
 from tracecap.evaluation.metrics.standard import UNFIT, Item, score
+from tracecap.evaluation.photographs import Describe
 from tracecap.evaluation.request import EvaluateRequest
 from tracecap.evaluation.results import Result
-from tracecap.evaluation.splits import Split
+from tracecap.evaluation.splits import Split, traces_of
 from tracecap.files.digests import digest_of, file_digest
 from tracecap.files.text import naming_failures
 from tracecap.model.config import Config
@@ -37,9 +39,10 @@ from tracecap.pipeline.stages.windows import cut_windows
 from tracecap.store.features import Location, read_boxes, read_features
 from tracecap.store.reader import Store
 from tracecap.store.regions import Regions
+from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
 
-VERSION = 5
+VERSION = 6
 _TRIALS = 32  # in a batch
 _UNTRACED = "the split has no traces"
 
@@ -55,12 +58,21 @@ class Evaluation:
     split: Split
     fingerprint: str
     """Of all that determines the result, so that none is computed twice."""
+    describe: Describe | None = None
+    """For a run with a base, whose captions come from the photographs, as they do for its users."""
 
     @classmethod
     def prepare(cls, request: EvaluateRequest) -> Evaluation:
         run = Run.open(request.folder)
         store = Store(request.store or run.store)
         features = features_for(run, store)
+        if run.base and request.reverse:
+            raise TracecapError(
+                f"--reverse is for runs that read windows. {run.folder} says a sentence for each "
+                "thing that a trace points at, in whichever order."
+            )
+        if run.base and features.settings["weights"] != run.base.name:
+            run = replace(run, weights=features.settings["weights"])  # it has moved since
         config = run.record.config.for_decoding(request.decode)
         config = replace(config, data=replace(config.data, reverse=request.reverse))
         tau_ms = run.record.tau_ms if request.tau is None else milliseconds(request.tau)
@@ -103,6 +115,10 @@ class Evaluation:
     def _has_traces(self) -> bool:
         return bool(self.split.corpus.narratives["windows"].any())
 
+    @property
+    def _reads_trace(self) -> bool:
+        return self.config.model.trace or bool(self.run.base)
+
     def _compute(self) -> Result:
         compute, groups = Compute.local(), caption_groups(self.split.corpus)
         model = self.run.trained_model(self.request.checkpoint).to(compute.device)
@@ -110,11 +126,20 @@ class Evaluation:
         objects = self._objects()
         # Before the captions, which take longest, so that a bad mask is found early.
         on_objects = forced.correctness(objects, groups) if objects else {}
-        circling = self._circle(model, compute, objects) if objects else Circling({}, None)
 
         firsts = self.split.corpus.subset(np.array([group[0] for group in groups]))
-        found = each_caption(model, firsts, self.config, compute)
-        captions = [text for _, text in sorted(tqdm(found, "Captioning", len(firsts)))]
+        pictures = sorted(objects.pictures) if objects and self._reads_trace else []
+        trials = [each for image in pictures if objects for each in trials_of(objects, image)]
+        if self.describe:
+            said = self.describe([*traces_of(firsts), *((t.image, t.loop) for t in trials)])
+            captions, circled = said[: len(firsts)], said[len(firsts) :]
+        else:
+            found = each_caption(model, firsts, self.config, compute)
+            captions = [text for _, text in sorted(tqdm(found, "Captioning", len(firsts)))]
+            circled = self._circle(model, compute, trials)
+        circling = Circling({}, NO_TRACE if objects else None)
+        if objects and self._reads_trace:
+            circling = Circling.judge(objects, dict(zip(trials, circled, strict=True)))
         spoken = references(self.store, self.split.corpus, self.request.reverse)
         wanted = [[spoken[member] for member in group] for group in groups]
         items = [
@@ -124,6 +149,8 @@ class Evaluation:
         scores = score(items, meteor=self.request.meteor, spice=self.request.spice)
         measures = self._control(forced, captions, spoken)
         measures |= flaws(captions, wanted, self.config.data.max_tokens - 1)
+        columns = (read_table(path, "caption")[0] for path in self.store.paths("narratives"))
+        measures |= invented_facts(captions, (t for each in columns for t in each.to_pylist()))
         scores.notes.extend(self._caveats())
         if objects:
             measures |= on_objects | chair(objects, items)
@@ -146,11 +173,8 @@ class Evaluation:
         needs = "no caption shares two content words with its reference"
         return {CONTROL[0]: Measure(order, needs)} | forced.grounding()
 
-    def _circle(self, model: Network, compute: Compute, objects: Objects) -> Circling:
-        if not self.config.model.trace:
-            return Circling({}, NO_TRACE)
+    def _circle(self, model: Network, compute: Compute, trials: list[Trial]) -> list[str]:
         places = dict(zip(self.split.corpus.image_ids, self.split.corpus.locations, strict=True))
-        trials = [each for image in sorted(objects.pictures) for each in trials_of(objects, image)]
         captions = []
         for start in tqdm(range(0, len(trials), _TRIALS), "Circling", delay=2, unit=" batches"):
             batch = trials[start : start + _TRIALS]
@@ -161,7 +185,7 @@ class Evaluation:
                 captions += caption_batch(
                     model, self.run.vocabulary, self.config, regions, windows, compute.device
                 )
-        return Circling.judge(objects, {t: c.text for t, c in zip(trials, captions, strict=True)})
+        return [caption.text for caption in captions]
 
     def _provenance(self) -> dict[str, object]:
         return {
@@ -175,6 +199,8 @@ class Evaluation:
 
     def _caveats(self) -> list[str]:
         notes, windows = self.split.caveats(), self.split.corpus.narratives["windows"]
+        if self.run.base:
+            return notes
         if self.config.needs_trace and (untraced := np.sum(windows == 0)):
             notes.append(f"{untraced:,} narratives have no trace, which this model expects.")
         if self.config.model.trace and (cut := np.sum(windows > self.config.data.max_windows)):

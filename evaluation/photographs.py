@@ -11,13 +11,14 @@ from tqdm import tqdm
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.evaluation.measures.circling import NO_PAIR, NO_TRACE, Circling, Trial, trials_of
+from tracecap.evaluation.measures.facts import invented_facts
 from tracecap.evaluation.measures.instances import read_instances
 from tracecap.evaluation.measures.objects import Objects, chair, coverage_notes
 from tracecap.evaluation.metrics.standard import METRICS, Item, Scores, listing, score
 from tracecap.evaluation.results import Result
 from tracecap.pipeline.readers.annotations.traces import Trace
 
-_BATCH = 8  # photographs, which are held encoded until their captions are made
+BATCH = 8  # photographs, which are held encoded until their captions are made
 
 Describe = Callable[[list[tuple[str, Trace | None]]], list[str]]
 """A caption for each pair of an image's id and a loop, or None for the whole photograph."""
@@ -54,8 +55,11 @@ class Benchmark:
         scores = score(items, meteor=meteor, spice=spice) if self.references else _unscored()
         scores.notes.extend(self.notes)
         measures = {}
+        if self.references:
+            by_people = (text for texts in self.references.values() for text in texts)
+            measures = invented_facts([captions[image] for image in self.images], by_people)
         if self.objects and self.references:
-            measures = chair(self.objects, items)
+            measures |= chair(self.objects, items)
             scores.notes.extend(coverage_notes(self.objects, items, measures))
         circling = Circling({}, NO_TRACE if self.objects else None)
         if self.objects and reads_trace:
@@ -69,8 +73,8 @@ class Benchmark:
         captions: dict[str, str] = {}
         circled: dict[Trial, str] = {}
         with tqdm(None, "Captioning", len(self.images), unit="photo", smoothing=0) as bar:
-            for start in range(0, len(self.images), _BATCH):
-                batch = self.images[start : start + _BATCH]
+            for start in range(0, len(self.images), BATCH):
+                batch = self.images[start : start + BATCH]
                 whole = batch if self.references else []
                 trials = [trial for image in batch for trial in self.trials[image] if reads_trace]
                 said = describe([*((i, None) for i in whole), *((t.image, t.loop) for t in trials)])

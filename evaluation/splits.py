@@ -1,14 +1,17 @@
 """The narratives that `--split` names: a split of the store, or those that a run held out."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from tracecap.errors import TracecapError
 from tracecap.model.data.corpus import Corpus
 from tracecap.model.run import Run
 from tracecap.model.training.compatibility import identify
+from tracecap.pipeline.readers.annotations.traces import Trace
 from tracecap.store.manifest import FeatureSet
+from tracecap.store.ragged import Ragged
 from tracecap.store.reader import Store
+from tracecap.store.tables import read_table
 
 HOLDOUT = "holdout"
 
@@ -60,10 +63,25 @@ class Split:
         if not self._is_held_out:
             return self._whole(targets)
         share = self.run.record.config.data.holdout
-        _, corpus = self._whole(targets).hold_out(share)
+        _, corpus = self._whole(targets).hold_out(share, self.run.record.config.data.max_holdout)
         if len(corpus) == 0:
             raise TracecapError(
                 f"{self.run.folder} held out no image (data.holdout is {share:g}). Name a split of "
                 "the store with --split, or train with a larger data.holdout."
             )
         return corpus
+
+
+def traces_of(corpus: Corpus) -> list[tuple[str, Trace | None]]:
+    """Each narrative's image id, and its trace if it has one."""
+
+    @cache
+    def points(shard: int) -> list[Ragged]:
+        table = read_table(corpus.timings[shard][0], "x", "y", "t")
+        return [Ragged.of_arrow(column.chunk(0)) for column in table.columns]
+
+    places = corpus.narratives[["image", "shard", "row", "windows"]].tolist()
+    return [
+        (corpus.image_ids[image], Trace(*(c.row(row) for c in points(shard))) if windows else None)
+        for image, shard, row, windows in places
+    ]

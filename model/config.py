@@ -35,6 +35,7 @@ class ModelConfig:
     pace: bool = False
     pointing: bool = False
     embedding: Count = 512
+    rank: Annotated[int, Meta(ge=1, le=256)] = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class DataConfig:
     max_windows: Count = 1024
     min_count: Count = 2
     holdout: Share = 0.02
+    max_holdout: Count = 1000
     by_image: bool = False
     shuffle_sentences: Chance = 0.0
     drop_trace: Share = 0.0

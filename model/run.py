@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +19,22 @@ from tracecap.errors import TracecapError
 from tracecap.files.atomic import write_bytes, write_json
 from tracecap.files.digests import bytes_digest, digest_of
 from tracecap.files.documents import read_document
+from tracecap.files.hub import ModelFiles
 from tracecap.files.relocation import relocated
+from tracecap.model.base import Base
 from tracecap.model.config import Config
 from tracecap.model.families.family import Family
 from tracecap.model.families.registry import family_named
 from tracecap.model.networks.network import Network
+from tracecap.model.text.subwords import Subwords
 from tracecap.model.text.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A run that has no base, and is not exported, is still written in format 1."""
 RECORD = "run.json"
 VOCABULARY = "vocabulary.json"
 LOG = "log.jsonl"
+EXPORTED_WEIGHTS = "./weights"
 CHECKPOINTS = ("last", "best", "likelihood")
 
 
@@ -42,18 +48,21 @@ class FeatureIdentity(msgspec.Struct, frozen=True):
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = 1
     preset: str
     config: Config
     tau_ms: int
     features: FeatureIdentity
     store: str
     home: str
-    """Where the run's folder was when `store` was recorded."""
+    """Where the run's folder was when `store` was recorded. Both are empty in an exported run."""
     data: str
     """A fingerprint of the training narratives and their features."""
     parent: str | None = None
     """A fingerprint of the checkpoint that it started from, if it was fine-tuned."""
+    base: Base | None = None
+    libraries: dict[str, str] = {}
+    """The versions that it was last trained with."""
 
 
 class Validation(msgspec.Struct, frozen=True):
@@ -81,23 +90,54 @@ class Progress(msgspec.Struct, frozen=True):
 class Run:
     folder: Path
     record: Record
-    vocabulary: Vocabulary
+    words: Vocabulary | None
+    """None for a run with a base, which has that model's subwords."""
+    weights: str | None = None
+    """Where its base or its detector is now, if the user has said."""
 
     @classmethod
-    def open(cls, folder: Path) -> Run:
+    def open(cls, folder: Path, weights: str | None = None) -> Run:
         if not (folder / RECORD).is_file():
             raise TracecapError(f"{folder} is not a run: it has no {RECORD}. `train` makes one.")
         record = read_document(folder / RECORD, Record, FORMAT)
+        if record.base:
+            return cls(folder, record, None, weights)
         try:
             tokens = msgspec.json.decode((folder / VOCABULARY).read_bytes(), type=list[str])
         except msgspec.DecodeError as error:
             raise TracecapError(f"{folder / VOCABULARY} is damaged: {error}.") from None
-        return cls(folder, record, Vocabulary(tokens))
+        return cls(folder, record, Vocabulary(tokens), weights)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self.words or Subwords(self.base_files)
+
+    @property
+    def base(self) -> Base | None:
+        return self.record.base
+
+    @cached_property
+    def base_files(self) -> ModelFiles:
+        assert self.base
+        name = self.weights or self.followed(self.base.name)
+        base = Base(name, self.base.revision if name == self.base.name else None, self.base.digest)
+        return base.files(str(self.folder), "Put it back, or name a copy with --weights.")
 
     @property
     def store(self) -> Path:
         """The store that it was trained on, or its copy if the whole project has moved."""
+        if not self.record.store:
+            raise TracecapError(
+                f"{self.folder} was exported, and has no store. Give --store, or --images."
+            )
         return Path(relocated(self.record.store, self.record.home, self.folder))
+
+    def followed(self, weights: str) -> str:
+        """Recorded weights, which may have moved with the project or been exported with the run."""
+        if weights.startswith(EXPORTED_WEIGHTS):
+            return str(self.folder.absolute() / weights)
+        is_path = Path(weights).is_absolute()
+        return relocated(weights, self.record.home, self.folder) if is_path else weights
 
     @property
     def family(self) -> Family:
@@ -107,12 +147,16 @@ class Run:
             raise TracecapError(f"{self.folder} cannot be used. {error}") from None
 
     def write(self) -> None:
-        write_json(self.folder / VOCABULARY, self.vocabulary.tokens)
+        if self.words:
+            write_json(self.folder / VOCABULARY, self.words.tokens)
         write_json(self.folder / RECORD, self.record)
 
     def new_model(self) -> Network:
-        record = self.record
-        return self.family.network(record.config, record.features.width, len(self.vocabulary))
+        record, family = self.record, self.family
+        if family.adapt:
+            return family.adapt(record.config, self.base_files)
+        assert family.network
+        return family.network(record.config, record.features.width, len(self.vocabulary))
 
     def trained_model(self, checkpoint: str | None = None) -> Network:
         model = self.new_model()

@@ -59,6 +59,11 @@ class FeatureSet(msgspec.Struct, frozen=True):
     def imported(self) -> bool:
         return self.extractor["detector"] == "imported"
 
+    @property
+    def base(self) -> str | None:
+        """A fingerprint of the vision-language model whose encoder made them, if one did."""
+        return self.extractor.get("base")
+
 
 class Training(msgspec.Struct, frozen=True):
     """How `train-classifier` made a classifier, and how well that went."""

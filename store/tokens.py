@@ -18,5 +18,10 @@ _TOKEN = regex.compile(
 @lru_cache(maxsize=1 << 16)  # utterances are mostly single, common words
 def tokenize(text: str) -> tuple[str, ...]:
     """Lower-case words, numbers and punctuation marks."""
-    plain = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    return as_written(unicodedata.normalize("NFKC", text).lower())
+
+
+def as_written(text: str) -> tuple[str, ...]:
+    """The same tokens, with their capitals."""
+    plain = unicodedata.normalize("NFKC", text).replace("’", "'")
     return tuple(match[0] for match in _TOKEN.finditer(plain))

@@ -14,8 +14,8 @@ _PRETRAINED = {"pretrained": True, "readsTrace": True, "needsTrace": False, "gri
 
 
 def about(model: Model, library: Library | None) -> dict[str, Any]:
-    samples = {} if library or model.run else SAMPLES
-    return (_of_run(model) if model.run else _PRETRAINED) | {
+    samples = {} if library or (model.run and not model.run.base) else SAMPLES
+    return (_of_run(model) if model.run and not model.run.base else _PRETRAINED) | {
         "run": model.name,
         "noUploads": None if model.reads_photographs else pictures.IMPORTED,
         "upload": {"bytes": pictures.MAX_BYTES, "tooLarge": pictures.TOO_LARGE},

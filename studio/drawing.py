@@ -68,7 +68,7 @@ def describe(captioner: Captioner, regions: Regions, drawing: Drawing) -> Iterat
 
     The model reads the very trace that can be saved.
     """
-    tau = drawing.tau if captioner.run and drawing.tau is not None else captioner.tau
+    tau = drawing.tau if captioner.config and drawing.tau is not None else captioner.tau
     traces = paced(drawing.traces, milliseconds(tau), milliseconds(captioner.tau))
     followed = _is_followed(captioner, traces)
     for caption in captioner.stream(regions, traces if followed else None):

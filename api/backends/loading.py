@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 from PIL import Image
-from transformers import AutoConfig, AutoProcessor
-from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 from tracecap.errors import TracecapError
 from tracecap.files.hub import ModelFiles
@@ -18,9 +16,10 @@ from tracecap.files.quiet import loading
 from tracecap.model.config import Config, DecodeConfig
 from tracecap.model.decoding.hints import Detection
 from tracecap.model.devices import Compute
-from tracecap.model.networks.linear import fastest_linear, float_linear
 from tracecap.model.steering.describer import Describer
-from tracecap.model.steering.zooming import Zooming, is_smolvlm
+from tracecap.model.steering.zooming import Zooming
+from tracecap.vlm.linear import fastest_linear, float_linear
+from tracecap.vlm.published import is_smolvlm, read_config, read_processor
 
 _FOR_WHOLE = DecodeConfig(beam=3)
 _FOR_BOX = DecodeConfig()
@@ -39,37 +38,29 @@ class Loaded:
 
 
 def load_describer(
-    files: ModelFiles, fetch_detector: Callable[[], list[Path]], decode: Mapping[str, object]
+    files: ModelFiles,
+    fetch_detector: Callable[[], list[Path]],
+    decode: Mapping[str, object],
+    adapters: Mapping[str, torch.Tensor],
 ) -> Loaded:
     """Nothing large is downloaded until it is known that it can be used."""
     settings, compute, folder = _settings(decode), Compute.local(), files.folder
-    config = _config(files)
+    config = read_config(files)
     tuned = is_smolvlm(config)
     require_memory(_memory(files, compute, tuned), files.name)
     files.fetch()
     detector = tuple(fetch_detector()) if tuned else ()
     describer: Describer
+    processor = read_processor(files)
     with loading(files.name):
-        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         if tuned:
             detect = _Detector(detector[0], compute.device) if detector else None
-            describer = Zooming(folder, config, processor, compute, settings, detect)
+            describer = Zooming(folder, config, processor, compute, settings, detect, adapters)
         else:
             from tracecap.model.steering.cropping import Cropping
 
             describer = Cropping(folder, processor, compute, settings)
     return Loaded(describer, settings, detector, _BATCH[compute.device.type] if tuned else 1)
-
-
-def _config(files: ModelFiles) -> Any:
-    kind = str(files.config.get("model_type"))
-    if kind not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
-        raise TracecapError(
-            f"{files.name} is of the type {kind!r}, which transformers cannot describe a picture "
-            "with. Give an image-text-to-text model, or leave out --model."
-        )
-    with loading(files.name):
-        return AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
 
 
 def _settings(decode: Mapping[str, object]) -> tuple[DecodeConfig, DecodeConfig]:

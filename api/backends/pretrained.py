@@ -1,14 +1,18 @@
 """A pretrained model behind a `Captioner`. Importing this imports no torch."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tracecap.api.backends.backend import Backend, Source, Steering
 from tracecap.api.inputs import ImageLike, PathLike, photograph_of
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.files.digests import digest_of, file_digest
+from tracecap.files.digests import bytes_digest, digest_of, file_digest
 from tracecap.files.hub import ModelFiles, find_model
 from tracecap.files.memory import explaining_memory
 from tracecap.model.caption import Caption, Stretch
@@ -19,13 +23,12 @@ from tracecap.pipeline.extractors import detr
 from tracecap.pipeline.readers.images import Held, load_image
 from tracecap.store.regions import Regions
 
-DEFAULT = "HuggingFaceTB/SmolVLM-500M-Instruct"
-REVISIONS = {
-    DEFAULT: "753c1752602b5e739af7a7fa6947a635051897a3",
-    detr.DEFAULT_MODEL: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
-}
+if TYPE_CHECKING:
+    from torch import Tensor
+
 SETTINGS = ("decode.beam", "decode.length_penalty")
 """Those of a run's that a pretrained model takes too."""
+_DETECTOR_REVISIONS = {detr.DEFAULT_MODEL: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"}
 _TAU_MS = 400  # only to number the windows that words are placed at
 _BLANK = ["a", "blank", "picture"]  # of which the model would invent a scene
 _REMEMBERED = 512  # sentences, for each photograph
@@ -34,18 +37,13 @@ _WORTH_A_DETECTOR = 200e6  # bytes of weights. The detector should not outweigh 
 log = logging.getLogger(__name__)
 
 
-def model_files(model: PathLike | None) -> ModelFiles:
-    name = DEFAULT if model is None else os.fspath(model)
-    return find_model(name, REVISIONS.get(name))
-
-
 def _fetch_detector(helped: ModelFiles, weights: PathLike | None) -> list[Path]:
     """A model in a folder may be on a machine without a network, and can do without."""
     if weights is None and helped.weight_bytes < _WORTH_A_DETECTOR:
         return []
     name = detr.DEFAULT_MODEL if weights is None else os.fspath(weights)
     try:
-        return detr.fetch_detr(find_model(name, REVISIONS.get(name), needs=()))
+        return detr.fetch_detr(find_model(name, _DETECTOR_REVISIONS.get(name), needs=()))
     except TracecapError as error:
         if weights is not None or helped.revision is not None:
             raise
@@ -56,18 +54,33 @@ def _fetch_detector(helped: ModelFiles, weights: PathLike | None) -> list[Path]:
         return []
 
 
+def checked_settings(decode: Mapping[str, object]) -> Mapping[str, object]:
+    if others := [name for name in decode if name not in SETTINGS]:
+        raise TracecapError(
+            f"{others[0]} is for trained runs. A pretrained model takes {', '.join(SETTINGS)}."
+        )
+    return decode
+
+
+def _digests(adapters: Mapping[str, Tensor]) -> list[str]:
+    """One of them all, or none without adapters."""
+    each = {name: bytes_digest(value.numpy().tobytes()) for name, value in adapters.items()}
+    return [digest_of(each)] if each else []
+
+
 class PretrainedModel(Backend):
     def __init__(
-        self, model: PathLike | None, weights: PathLike | None, decode: Mapping[str, object]
+        self,
+        files: ModelFiles,
+        weights: PathLike | None,
+        decode: Mapping[str, object],
+        adapters: Mapping[str, Tensor] = {},
     ) -> None:
-        if others := [name for name in decode if name not in SETTINGS]:
-            raise TracecapError(
-                f"{others[0]} is for trained runs. A pretrained model takes {', '.join(SETTINGS)}."
-            )
-        self._files = files = model_files(model)
         from tracecap.api.backends.loading import load_describer
 
-        self._loaded = load_describer(files, lambda: _fetch_detector(files, weights), decode)
+        self._files, self._adapters = files, _digests(adapters)
+        detector = partial(_fetch_detector, files, weights)
+        self._loaded = load_describer(files, detector, decode, adapters)
         self.name, self.tau_ms, self.batch = files.name, _TAU_MS, self._loaded.batch
 
     def __str__(self) -> str:
@@ -94,7 +107,7 @@ class PretrainedModel(Backend):
         files, trace = [*self._files.weights, *self._loaded.detector], steering.trace
         drawn = trace and [None if each is None else each.tolist() for each in vars(trace).values()]
         decode = [(each.beam, each.length_penalty) for each in self._loaded.decode]
-        return digest_of([*map(file_digest, files)], decode, drawn, steering.boxes)
+        return digest_of([*map(file_digest, files), *self._adapters], decode, drawn, steering.boxes)
 
     def find(self, sources: Sequence[Source]) -> Iterator[tuple[int, Regions | BadRecord]]:
         for place, source in enumerate(sources):
@@ -125,7 +138,8 @@ class PretrainedModel(Backend):
 
     def _answers(self, questions: list[Question]) -> list[list[str]]:
         """A photograph remembers what was said of it, so one more stroke costs one sentence."""
-        keys = [(self._loaded.decode, self._loaded.detector, box) for _, box in questions]
+        speaker = self._loaded.decode, self._loaded.detector, *self._adapters
+        keys = [(speaker, box) for _, box in questions]
         said = [
             _BLANK if photograph.blank else photograph.known.get(key)
             for (photograph, _), key in zip(questions, keys, strict=True)

@@ -12,7 +12,6 @@ from tracecap.api.backends.backend import Source
 from tracecap.api.inputs import ImageLike, photograph_of
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.files.relocation import relocated
 from tracecap.model.run import Run
 from tracecap.pipeline.classifier.checkpoint import Head, trained_head
 from tracecap.pipeline.extractors.batching import detect
@@ -24,8 +23,8 @@ from tracecap.store.regions import Regions
 
 
 class RegionFinder:
-    def __init__(self, run: Run, weights: str | None) -> None:
-        self._run, self._features, self._weights = run, run.record.features, weights
+    def __init__(self, run: Run) -> None:
+        self._run, self._features = run, run.record.features
         self.grid = is_grid(self._features.extractor["detector"])
         self.reads_photographs = bool(self._features.settings)  # imported features have none
         self._resolved: Extractor | None = None
@@ -84,9 +83,7 @@ class RegionFinder:
                 "caption others, train on features from `extract-features`."
             )
         settings = DetectorSettings(**self._features.settings)
-        weights = self._weights or settings.weights
-        if weights and not self._weights and Path(weights).is_absolute():
-            weights = relocated(weights, self._run.record.home, folder)
+        weights = self._run.weights or (settings.weights and self._run.followed(settings.weights))
         extractor = resolve(replace(settings, weights=weights))
         for key, value in extractor.identity.items():
             if value != self._features.extractor.get(key):

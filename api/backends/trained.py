@@ -1,15 +1,13 @@
 """A trained run behind a `Captioner`: the pipeline's own extractor and windows, and its model."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 
 from tracecap.api.backends.backend import Backend, Source, Steering
 from tracecap.api.backends.region_finder import RegionFinder
-from tracecap.api.inputs import ImageLike, PathLike
+from tracecap.api.inputs import ImageLike
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import bytes_digest, digest_of
@@ -25,14 +23,12 @@ _BATCH = {"cpu": 16, "cuda": 64}
 
 
 class TrainedRun(Backend):
-    def __init__(
-        self, folder: Path, weights: PathLike | None, decode: Mapping[str, object]
-    ) -> None:
-        self.run, self._compute = Run.open(folder), Compute.local()
+    def __init__(self, run: Run, decode: Mapping[str, object]) -> None:
+        self.run, self._compute = run, Compute.local()
         self.config = self.run.record.config.for_decoding(decode)
         self._model = self.run.trained_model().to(self._compute.device)
-        self.finder = RegionFinder(self.run, None if weights is None else os.fspath(weights))
-        self.name, self.tau_ms = folder.absolute().name, self.run.record.tau_ms
+        self.finder = RegionFinder(run)
+        self.name, self.tau_ms = run.folder.absolute().name, self.run.record.tau_ms
         self.batch = _BATCH[self._compute.device.type]
         self.reads_trace, self.needs_trace = self.config.model.trace, self.config.needs_trace
         self.reads_photographs, self.grid = self.finder.reads_photographs, self.finder.grid

@@ -23,7 +23,7 @@ def grounding(attention: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     attention: (B, T, N + M), teacher-forced on the reference, as only its words have trace points.
     Words during which no region was pointed at are left out. Both are (B,), NaN without words.
     """
-    valid = batch.scene.region_mask
+    valid = batch.for_each_caption(batch.scene.region_mask)
     pointed = batch.scores >= POINTED_AT
     counted = batch.guided & pointed.any(-1)
     hit = pointed.gather(-1, attention[..., : valid.shape[1]].argmax(-1, keepdim=True))[..., 0]

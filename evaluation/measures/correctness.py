@@ -9,6 +9,7 @@ from tracecap.evaluation.measures.masks import coverage
 from tracecap.evaluation.measures.objects import Objects
 from tracecap.model.data.corpus import Corpus
 from tracecap.model.data.dataset import Prepared
+from tracecap.model.data.subword_shard import SubwordShard
 from tracecap.store.features import read_boxes
 from tracecap.store.tables import read_table
 
@@ -45,10 +46,11 @@ def correctness(
         for row, member in enumerate(members):
             image = int(corpus.narratives["image"][member])
             name = corpus.image_ids[image]
-            for start, stop, concept in objects.mentions(name, texts[member]):
-                if stop < attention.shape[1] and concept in objects.present(name):
+            words, places = texts[member]
+            for start, stop, concept in objects.mentions(name, words):
+                if places[stop - 1] + 1 < attention.shape[1] and concept in objects.present(name):
                     inside = covered(image, concept)
-                    span = row, slice(start, stop), slice(len(inside))
+                    span = row, places[start:stop], slice(len(inside))
                     seen = attention[span]
                     kinds = seen, peaks(seen), np.ones_like(seen), targets[span]
                     shares = np.array([share_inside(weights, inside) for weights in kinds])
@@ -57,12 +59,19 @@ def correctness(
     return sums, counts
 
 
-def _words(corpus: Corpus, reverse: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each narrative's tokens as the store has them, since a vocabulary may lack a class's word."""
+def _words(corpus: Corpus, reverse: bool) -> Iterator[tuple[int, tuple[list[str], np.ndarray]]]:
+    """Each narrative's words as the store has them, since a vocabulary may lack a class's word.
+
+    With them, each one's place among the model's tokens. In subwords, that of its first.
+    """
     for shard in np.unique(corpus.narratives["shard"]):
         members = np.flatnonzero(corpus.narratives["shard"] == shard)
-        rows = read_table(corpus.shards[shard][0]).take(corpus.narratives["row"][members])
-        for member, row in zip(members.tolist(), rows.to_pylist(), strict=True):
+        numbers, samples = corpus.narratives["row"][members], corpus.read_shard(shard)
+        rows = read_table(corpus.shards[shard][0]).take(numbers).to_pylist()
+        for member, number, row in zip(members.tolist(), numbers.tolist(), rows, strict=True):
             sentence = np.take(row["utterance_sentence"], row["token_utterance"])
-            order = np.argsort(-sentence * reverse, kind="stable")
-            yield member, [row["tokens"][place] for place in order]
+            order, places = np.argsort(-sentence * reverse, kind="stable"), np.arange(len(sentence))
+            if isinstance(samples, SubwordShard):
+                order, places = np.unique(samples.spelt(number)[1], return_index=True)
+                order, places = order[order >= 0], places[order >= 0]
+            yield member, ([row["tokens"][place] for place in order], places)

@@ -8,6 +8,7 @@ import numpy as np
 
 CONTROL = ("order-following", "grounding", "grounding-by-chance")
 FLAWS = ("fragments", "repetition", "reference-fragments", "reference-repetition")
+FACTS = "invented-facts"
 CORRECTNESS = (
     "attention-correctness",
     "attention-correctness-peak",
@@ -16,7 +17,7 @@ CORRECTNESS = (
 )
 CHAIR = ("CHAIRi", "CHAIRs")
 CIRCLING = ("names-circled", "names-other")
-MEASURES = (*CONTROL, *FLAWS, *CORRECTNESS, *CHAIR, *CIRCLING)
+MEASURES = (*CONTROL, *FLAWS, FACTS, *CORRECTNESS, *CHAIR, *CIRCLING)
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,15 @@ import pyarrow.compute as pc
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import bytes_digest
+from tracecap.model.config import DataConfig
 from tracecap.model.data.sample_shard import SampleShard, spoken_times
+from tracecap.model.data.subword_shard import SubwordShard
+from tracecap.model.text.subwords import Subwords
 from tracecap.model.text.vocabulary import Vocabulary
 from tracecap.store.features import Location
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
-
-_MOST_HELD_OUT = 1000  # images
 
 
 @dataclass(frozen=True)
@@ -75,11 +76,11 @@ class Corpus:
     def subset(self, chosen: np.ndarray) -> Corpus:
         return replace(self, narratives=self.narratives[chosen])
 
-    def hold_out(self, share: float) -> tuple[Corpus, Corpus]:
+    def hold_out(self, share: float, most: int = DataConfig.max_holdout) -> tuple[Corpus, Corpus]:
         """The rest, and the narratives of a share of the images, chosen by their ids alone."""
         images = np.unique(self.narratives["image"]).tolist()
         images.sort(key=lambda image: bytes_digest(self.image_ids[image].encode()))
-        count = min(_MOST_HELD_OUT, round(share * len(images)), len(images) - 1)
+        count = min(most, round(share * len(images)), len(images) - 1)
         held = np.isin(self.narratives["image"], images[:count])
         return self.subset(~held), self.subset(held)
 
@@ -89,6 +90,8 @@ class Corpus:
         return [(self.image_ids[image], annotator) for image, annotator in pairs]
 
     def read_shard(self, shard: int, *, timed: bool = False) -> SampleShard:
+        if isinstance(self.vocabulary, Subwords):
+            return SubwordShard(self.shards[shard], self.timings[shard][0], self.vocabulary)
         spoken = spoken_times(*self.timings[shard]) if timed else ()
         return SampleShard(self.shards[shard], self.vocabulary, spoken)
 

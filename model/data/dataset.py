@@ -14,6 +14,7 @@ from tracecap.model.data.corpus import Corpus
 from tracecap.model.data.order import POOL_SHARDS, TrainingOrder
 from tracecap.model.data.sample_shard import SampleShard
 from tracecap.model.data.samples import Sample
+from tracecap.model.text.subwords import Subwords
 from tracecap.store.features import read_boxes
 
 
@@ -33,7 +34,7 @@ class Batches(Dataset[Prepared]):
     ranks: int = 1
 
     def __post_init__(self) -> None:
-        held = len(self.corpus.shards) if self.by_image else POOL_SHARDS
+        held = len(self.corpus.shards) if self.by_image and self.training else POOL_SHARDS
         self._shards = LRUCache[int, SampleShard](held)
 
     @property
@@ -42,26 +43,31 @@ class Batches(Dataset[Prepared]):
 
     @property
     def by_image(self) -> bool:
-        return self.training and self.config.data.by_image
+        """Outside training, only a pretrained model gains enough by it."""
+        return self.config.data.by_image and (
+            self.training or isinstance(self.corpus.vocabulary, Subwords)
+        )
 
     def __getitem__(self, number: int) -> Prepared:
         members, weights, places = self._share_of(self.order[number])
         chosen = self.corpus.narratives[members]
         samples = [self._sample(shard, row) for shard, row in chosen[["shard", "row"]].tolist()]
         samples = [self._arranged(s, number, at) for s, at in zip(samples, places, strict=True)]
-        images, scene_of = self.images(members.tolist()), None
-        if self.by_image:
-            scene_of = [images.index(image) for image in chosen["image"].tolist()]
+        images, scene_of = self.scenes(members.tolist())
         boxes = [read_boxes(self.corpus.root, self.corpus.locations[image]) for image in images]
         content = self.corpus.vocabulary.content
         return Prepared(
             collate(samples, boxes, weights, content, self.config.data, scene_of), members.tolist()
         )
 
-    def images(self, members: list[int]) -> list[int]:
-        """The image of each scene of a batch."""
-        images = self.corpus.narratives["image"][members].tolist()
-        return list(dict.fromkeys(images)) if self.by_image else images
+    def scenes(self, members: list[int]) -> tuple[list[int], list[int]]:
+        """Each scene's image, and each member's scene. One with a trace has a scene of its own."""
+        chosen = self.corpus.narratives[members]
+        alone = (chosen["windows"] > 0) & self.config.model.trace | (not self.by_image)
+        own = np.where(alone, np.arange(len(chosen)), -1)
+        keys = list(zip(chosen["image"].tolist(), own.tolist(), strict=True))
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        return [image for image, _ in numbers], [numbers[key] for key in keys]
 
     def _share_of(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """This rank's narratives, their weights, and their places in the whole batch.
@@ -76,7 +82,8 @@ class Batches(Dataset[Prepared]):
         return members[places % len(members)], weights, places.tolist()
 
     def _arranged(self, sample: Sample, number: int, place: int) -> Sample:
-        data, shuffled, untraced = self.config.data, False, self.by_image
+        data, shuffled = self.config.data, False
+        untraced = self.by_image and not self.config.model.trace
         if self.training and (data.shuffle_sentences or data.drop_trace):
             rng = np.random.default_rng([self.config.train.seed, number, place, 1])
             if shuffled := rng.random() < data.shuffle_sentences:

@@ -79,7 +79,7 @@ def stream(
 
     def finish(text: Future[Prepared], slot: int) -> Prepared:
         batch, members = text.result()
-        images = batches.images(members)
+        images, _ = batches.scenes(members)
         regions = batch.scene.boxes.shape[1]
         if not sides:
             return Prepared(batch.with_features(features.fetch(images, regions, slot)), members)

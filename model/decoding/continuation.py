@@ -9,9 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tracecap.model.decoding.tokens import SHIFT, Tokens
-from tracecap.model.networks.smolvlm import Cache, Decoder
+from tracecap.model.decoding.tokens import Tokens
+from tracecap.model.text.subwords import SHIFT
 from tracecap.model.text.vocabulary import END
+from tracecap.vlm.decoder import Cache, Decoder
 
 Prefilled = tuple[Tensor, Cache]
 

@@ -19,10 +19,12 @@ from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
 
 _ROWS = 128  # narratives times beams
+_LOGITS = 2_000_000  # those rows times the vocabulary
 
 
 def each_batch(corpus: Corpus, config: Config, compute: Compute) -> Iterator[Prepared]:
-    order = evaluation_batches(corpus.narratives, max(1, _ROWS // config.decode.beam))
+    rows = min(_ROWS, _LOGITS // len(corpus.vocabulary))
+    order = evaluation_batches(corpus.narratives, max(1, rows // config.decode.beam))
     return stream(Batches(corpus, config, order), range(len(order)), compute.device)
 
 
@@ -47,8 +49,8 @@ def each_caption(
     for batch, members in each_batch(corpus, config, compute):
         with compute.autocast():
             found = search(model, batch.scene, config.decode, longest, generator, vocabulary)
-        for member, tokens in zip(members, found, strict=True):
-            yield member, detokenize(vocabulary.words(tokens))
+        for member, scene in zip(members, batch.scene_of.tolist(), strict=True):
+            yield member, detokenize(vocabulary.words(found[scene]))
 
 
 def caption_groups(corpus: Corpus) -> list[list[int]]:

@@ -9,10 +9,8 @@ from torch import Tensor
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.model.text.claims import COLOURS, DANGLING, is_asserting
-from tracecap.model.text.vocabulary import SPECIAL, is_content
-
-SHIFT = len(SPECIAL)
-"""The search's own tokens come first, so its ids are the tokenizer's plus this."""
+from tracecap.model.text.subwords import SHIFT
+from tracecap.model.text.vocabulary import is_content
 
 
 def _spellings(tokenizer: Any, size: int) -> list[str]:

@@ -11,6 +11,7 @@ DEFAULT_PRESET = "tracecap"
 _BUILT_IN = {
     "transformer": "tracecap.model.families.transformer:FAMILY",
     "lstm": "tracecap.model.families.lstm:FAMILY",
+    "pretrained": "tracecap.model.families.pretrained:FAMILY",
 }
 FAMILIES = Registry("tracecap.families", "model family", _BUILT_IN)
 
@@ -41,7 +42,7 @@ def checked(config: Config) -> Config:
     family = family_named(name := config.model.family)
     if config.model.trace and not family.reads_trace:
         raise TracecapError(f"The model family '{name}' reads no trace. Set model.trace=false.")
-    if config.model.trace and config.data.by_image:
+    if config.model.trace and config.data.by_image and not family.adapt:
         raise TracecapError(
             "With data.by_image captions share a picture, but each has its own trace. "
             "Set that or model.trace to false."

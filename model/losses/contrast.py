@@ -8,9 +8,9 @@ from tracecap.model.data.batch import Batch
 
 
 class SentenceContrast(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, shared_width: int | None = None) -> None:
         super().__init__()
-        self.segment, self.sentence = nn.Linear(width, width), nn.Linear(width, width)
+        self.segment, self.sentence = (nn.Linear(width, shared_width or width) for _ in range(2))
 
     def forward(self, trace_states: Tensor, token_states: Tensor, batch: Batch) -> Tensor:
         """s(h_ts, h_cs), (B, S, S): each trace segment against each sentence of its narrative."""

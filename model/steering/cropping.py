@@ -15,7 +15,8 @@ from tracecap.files.quiet import quiet_transformers
 from tracecap.model.config import DecodeConfig
 from tracecap.model.decoding.hints import Hint, trimmed
 from tracecap.model.devices import Compute
-from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
+from tracecap.model.steering.describer import WHOLE, Encoded, Question, conversation
+from tracecap.model.text.subwords import OPENING
 
 _LONGEST = 24  # tokens
 _LEAST_SIDE = 32  # pixels; some processors refuse less

@@ -11,8 +11,6 @@ from PIL import Image
 from tracecap.model.caption import Box
 from tracecap.store.regions import Regions
 
-OPENING = " A"
-"""The answer is made to begin so. Left alone, the model often answers with a title or a slogan."""
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 
 
@@ -69,3 +67,13 @@ def conversation(*, of_box: bool) -> list[dict[str, Any]]:
     """For a chat template: one picture, and the request that did best on such pictures."""
     text = "Write a short caption." if of_box else "Write a very short caption."
     return [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]
+
+
+def around_picture(processor: Any, opening: str, *, of_box: bool) -> tuple[list[int], list[int]]:
+    """The prompt's tokens before and after those of one tile, as the processor lays them out."""
+    chat = conversation(of_box=of_box)
+    text = processor.apply_chat_template(chat, add_generation_prompt=True) + opening
+    laid_out = processor(text=text, images=[Image.new("RGB", (64, 64))], do_image_splitting=False)
+    ids = [int(token) for token in laid_out["input_ids"][0]]
+    start = ids.index(processor.image_token_id)
+    return ids[:start], ids[start + ids.count(processor.image_token_id) :]

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tracecap.model.caption import Box
-from tracecap.model.networks.smolvlm import Encoder
+from tracecap.vlm.encoder import Encoder
 
 _REGISTERS = 12
 _AWAY = 0.25
@@ -20,7 +20,12 @@ _AWAY = 0.25
 
 def zoom(encoder: Encoder, halfway: Tensor, patches: Tensor, box: Box, side: int) -> Tensor:
     """(side, side, D), from the encoder's `halfway` and final `patches`, each (S, S, D)."""
-    return (_in_context(patches, box, side) + _alone(encoder, halfway, box, side)) / 2
+    return (in_context(patches, box, side) + _alone(encoder, halfway, box, side)) / 2
+
+
+def zoomed_side(side: int, factor: int) -> int:
+    """Half as many patches to a side. More only repeat a box's few, and the model sees double."""
+    return max(1, side // 2 // factor) * factor
 
 
 def resample(grid: Tensor, box: Box, side: int) -> Tensor:
@@ -33,7 +38,7 @@ def resample(grid: Tensor, box: Box, side: int) -> Tensor:
     return sampled[0].permute(1, 2, 0).to(grid.dtype)
 
 
-def _in_context(patches: Tensor, box: Box, side: int) -> Tensor:
+def in_context(patches: Tensor, box: Box, side: int) -> Tensor:
     """Moved a little away from the mean of the patches outside the box."""
     view, outside = resample(patches, box, side), patches.new_ones(patches.shape[:2]).bool()
     outside[_under(box, len(patches))] = False

@@ -1,6 +1,6 @@
 """The tuned path, for SmolVLM: a photograph is encoded once, and each box is a zoom into that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,28 +18,18 @@ from tracecap.model.decoding.preferences import Preferences
 from tracecap.model.decoding.search import beam_search
 from tracecap.model.decoding.tokens import Tokens
 from tracecap.model.devices import Compute
-from tracecap.model.networks.linear import fastest_linear
-from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder, open_weights
-from tracecap.model.steering.describer import OPENING, WHOLE, Encoded, Question, conversation
-from tracecap.model.steering.zoom import resample, zoom
+from tracecap.model.steering.describer import WHOLE, Encoded, Question, around_picture
+from tracecap.model.steering.zoom import resample, zoom, zoomed_side
+from tracecap.model.text.subwords import OPENING
+from tracecap.vlm.decoder import Decoder
+from tracecap.vlm.encoder import Connector, Encoder, grid_boxes, normalised
+from tracecap.vlm.linear import fastest_linear
+from tracecap.vlm.weights import merged, open_weights
 
 Detect = Callable[[Image.Image], list[Detection]]
 
 _LONGEST = (22, 11)  # tokens, for a whole picture and for a box
 _KEPT_SIDE = 640  # pixels, for the detector
-
-
-def is_smolvlm(config: Any) -> bool:
-    """Idefics3 itself shares the class, but has a decoder with other positions."""
-    if config.model_type not in ("idefics3", "smolvlm"):
-        return False
-    text, vision = config.text_config, config.vision_config
-    return (
-        (text.model_type, text.hidden_act) == ("llama", "silu")
-        and vision.hidden_act == "gelu_pytorch_tanh"
-        and text.rope_parameters["rope_type"] == "default"
-        and not (text.attention_bias or text.mlp_bias or config.tie_word_embeddings)
-    )
 
 
 class Zooming:
@@ -51,31 +41,31 @@ class Zooming:
         compute: Compute,
         decode: tuple[DecodeConfig, DecodeConfig],
         detect: Detect | None,
+        adapters: Mapping[str, Tensor],
     ) -> None:
-        """`decode` is for whole pictures, and for boxes."""
+        """`decode` is for whole pictures, and for boxes. `adapters` are a run's, or none."""
         self._folder, self._compute, self._detect = folder, compute, detect
         self._decode = decode
-        self._pixels, self._images = config.vision_config.image_size, processor.image_processor
+        self._pixels, self._processor = config.vision_config.image_size, processor
         self._side, factor = self._pixels // config.vision_config.patch_size, config.scale_factor
-        # Half as many patches to a side. More only repeat a box's few, and it sees double.
-        self._zoomed_side = max(1, self._side // 2 // factor) * factor
-        weights = open_weights(folder, compute)
+        self._zoomed_side = zoomed_side(self._side, factor)
+        weights = merged(open_weights(folder, compute.device, compute.dtype), adapters)
         many, few = (fastest_linear(compute.device, few_rows=each) for each in (False, True))
         self._decoder = Decoder(weights, config.text_config, few)
         self._encoder = Encoder(weights, config.vision_config, many)
         self._connector = Connector(weights, factor, few)
         self._tokens = Tokens(processor.tokenizer, config.text_config.vocab_size, compute.device)
-        self._prompts = {of_box: _around_picture(processor, of_box) for of_box in (False, True)}
+        self._prompts = [around_picture(processor, OPENING, of_box=box) for box in (False, True)]
 
     @torch.inference_mode()
     def encode(self, picture: Image.Image) -> Encoded:
         square = picture.resize((self._pixels, self._pixels), Image.Resampling.LANCZOS)
-        levels = (np.asarray(square) / 255 - self._images.image_mean) / self._images.image_std
-        halfway = self._encoder.first_half(self._tensor(levels).permute(2, 0, 1))
+        levels = normalised(torch.tensor(np.asarray(square)).permute(2, 0, 1), self._processor)
+        halfway = self._encoder.first_half(levels.to(self._compute.device, self._compute.dtype))
         patches = self._encoder.second_half(halfway)
         (small := picture.copy()).thumbnail((_KEPT_SIDE, _KEPT_SIDE))
         features, middle = (each.half().cpu().numpy() for each in (patches, halfway))
-        return Encoded(_cells(self._side), features, small, middle, self._folder)
+        return Encoded(grid_boxes(self._side), features, small, middle, self._folder)
 
     @torch.inference_mode()
     def prepare(self, photograph: Encoded) -> None:
@@ -139,23 +129,6 @@ class Zooming:
             photograph.known["detections"] = self._detect(photograph.picture)
         return photograph.known["detections"]
 
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(values, dtype=self._compute.dtype, device=self._compute.device)
-
     def _grid(self, patches: np.ndarray) -> Tensor:
-        return self._tensor(patches).view(self._side, self._side, -1)
-
-
-def _around_picture(processor: Any, of_box: bool) -> tuple[list[int], list[int]]:
-    """The prompt's tokens before and after those of one tile, as the processor lays them out."""
-    chat = conversation(of_box=of_box)
-    text = processor.apply_chat_template(chat, add_generation_prompt=True) + OPENING
-    laid_out = processor(text=text, images=[Image.new("RGB", (64, 64))], do_image_splitting=False)
-    ids = [int(token) for token in laid_out["input_ids"][0]]
-    start = ids.index(processor.image_token_id)
-    return ids[:start], ids[start + ids.count(processor.image_token_id) :]
-
-
-def _cells(side: int) -> np.ndarray:
-    row, column = np.divmod(np.arange(side * side), side)
-    return (np.stack([column, row, column + 1, row + 1], 1) / side).astype(np.float32)
+        values = torch.tensor(patches, dtype=self._compute.dtype, device=self._compute.device)
+        return values.view(self._side, self._side, -1)

@@ -30,8 +30,12 @@ def features_for(run: Run, store: Store) -> FeatureSet:
     features = store.manifest.feature_set(wanted.name)
     if features is None:
         others = ", ".join(each.name for each in store.manifest.features) or "none"
+        mend = (
+            f" Another encoder made those. Extract them with {run.base.name}." if run.base else ""
+        )
         raise TracecapError(
             f"{run.folder} was trained on the features {wanted.name}; {store.root} has {others}."
+            + mend
         )
     sources = _sources(store, features) if features.imported else {}
     for image, digest in wanted.probes.items():
@@ -58,7 +62,7 @@ def check_resumable(saved: Run, asked: Run) -> None:
         differences.append(f"τ (--tau) was {old.tau_ms / 1000:g} and is now {new.tau_ms / 1000:g}")
     if old.features.name != new.features.name:
         differences.append(f"the features were {old.features.name} and are now {new.features.name}")
-    if saved.vocabulary.tokens != asked.vocabulary.tokens:
+    if saved.words and asked.words and saved.words.tokens != asked.words.tokens:
         sizes = f"{len(saved.vocabulary):,} tokens then, {len(asked.vocabulary):,} now"
         differences.append(f"the vocabulary has changed ({sizes})")
     if old.data != new.data and not differences:

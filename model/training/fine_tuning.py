@@ -41,13 +41,19 @@ def check_inheritable(parent: Run, child: Run) -> None:
                 f"{parent.folder} has model.{name}={before}, and its weights do not fit {now}. "
                 "Leave out --preset and that setting, or --init-from."
             )
+    if old.base and new.base and old.base.digest != new.base.digest:
+        raise TracecapError(
+            f"{parent.folder} adapts {old.base.name}, and the features {new.features.name} in "
+            f"{new.store} were made by another encoder, that of {new.base.name}. Extract them "
+            f"with --weights {old.base.name}."
+        )
     if old.features.width != new.features.width:
         raise TracecapError(
             f"{parent.folder} reads features of width {old.features.width}, and "
             f"{new.features.name} in {new.store} has {new.features.width}. Extract them as "
             f"{old.features.name} was."
         )
-    if new.config.model.trace and old.tau_ms != new.tau_ms:
+    if new.config.model.trace and not new.base and old.tau_ms != new.tau_ms:
         log.warning(
             f"{parent.folder} had τ = {old.tau_ms / 1000:g}, so it has to learn a new pace."
         )
@@ -62,9 +68,12 @@ def check_inheritable(parent: Run, child: Run) -> None:
 def inherit(model: Network, parent: Run) -> None:
     """Copy the parent's weights. New words come last, so they keep their fresh rows, as does any
     part that the parent lacks."""
-    trained, own = parent.trained_model().state_dict(), model.state_dict()
+    trained = {name.removeprefix("model."): value for name, value in parent.read(None).items()}
+    own = model.state_dict()
     for name in trained.keys() & own.keys():
         own[name][tuple(map(slice, trained[name].shape))] = trained[name]
+    if parent.base:
+        return
     # A new word starts as unlikely as the parent's rarest, and not at a trained model's zero.
     own["head.bias"][len(parent.vocabulary) :] = trained["head.bias"].min()
     own["head.weight"][len(parent.vocabulary) :] += trained["head.weight"].mean(0)

@@ -1,7 +1,8 @@
 """From a request to train, to a run and the narratives that it will learn from."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ import torch
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import file_digest
+from tracecap.model.base import Base
 from tracecap.model.config import Config
 from tracecap.model.data.corpus import Corpus, word_counts
 from tracecap.model.families.registry import DEFAULT_PRESET, checked, family_named, preset
-from tracecap.model.run import CHECKPOINTS, LOG, RECORD, Record, Run
+from tracecap.model.run import CHECKPOINTS, FORMAT, LOG, RECORD, Record, Run
 from tracecap.model.text.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary
 from tracecap.model.training.compatibility import check_resumable, identify
 from tracecap.model.training.fine_tuning import check_inheritable, fine_tuning_config
@@ -23,6 +25,7 @@ from tracecap.store.tau import milliseconds
 STARTING = ".starting"
 """In a run's folder until its first `last` checkpoint, which a kill may part from the others."""
 _ADDED = ("model.pace", "model.pointing")  # to presets since a release: a run keeps its own
+_LIBRARIES = ("torch", "transformers", "peft", "safetensors")
 
 log = logging.getLogger(__name__)
 
@@ -65,19 +68,26 @@ def prepare(request: TrainRequest) -> Job:
     orphan = _orphan(saved, request.init_from)
     parent = Run.open(request.init_from) if request.init_from and not orphan else None
     _check_whole(saved, parent)
-    vocabulary = _vocabulary(store, config, orphan or parent)
+    family = family_named(config.model.family)
+    words = None if family.adapt else _vocabulary(store, config, orphan or parent)
     tau_ms, name = _usual(store, saved, parent)
     tau_ms = tau_ms if request.tau is None else milliseconds(request.tau)
     features = store.features(request.features or name)
+    base = Base.of(store, features) if family.adapt else None
     if config.data.source == "auto":
         known = saved.record.config.data.source if saved else None
         config = config.changed({"data.source": known or _source(store, features.name, config)})
+    if not orphan:
+        given = {key: value for key, value in request.changes.items() if key != "data.source"}
+        config = config.changed({**family.for_targets.get(config.data.source, {}), **given})
     targets = config.data.source if config.needs_targets else None
-    corpus = Corpus.open(store, "train", features, tau_ms, vocabulary, targets=targets)
-    _check_traces(corpus, config, inherited=parent is not None)
+    corpus = Corpus.open(store, "train", features, tau_ms, Vocabulary(SPECIAL), targets=targets)
+    if not base:  # which is steered without having seen a trace, and is cut short by design
+        _check_traces(corpus, config, inherited=parent is not None)
     identity, data = identify(store, features, corpus)
     inherited = orphan.record.parent if orphan else None
     record = Record(
+        format=FORMAT if base else 1,
         preset=preset_name,
         config=config,
         tau_ms=tau_ms,
@@ -86,13 +96,16 @@ def prepare(request: TrainRequest) -> Job:
         home=str(request.run.absolute()),
         data=data,
         parent=file_digest(parent.saved_checkpoint()) if parent else inherited,
+        base=base,
+        libraries={name: version(name) for name in _LIBRARIES} if base else {},
     )
-    run = Run(request.run, record, vocabulary)
+    run = Run(request.run, record, words)
     if parent:
         check_inheritable(parent, run)
     if saved:
         check_resumable(saved, run)
-    return Job(run, store, *corpus.hold_out(config.data.holdout), parent)
+    corpus = replace(corpus, vocabulary=run.vocabulary)
+    return Job(run, store, *corpus.hold_out(config.data.holdout, config.data.max_holdout), parent)
 
 
 def saved_run(folder: Path) -> Run | None:
@@ -107,8 +120,10 @@ def saved_run(folder: Path) -> Run | None:
 
 def checkpoint_bytes(config: Config) -> int:
     """Roughly what a run takes on disk: weights and two moments, and the best weights."""
+    if (network := family_named(config.model.family).network) is None:
+        return 4 * 4 * 250_000 * config.model.rank  # the default base's adapters
     with torch.device("meta"):
-        model = family_named(config.model.family).network(config, 2048, 10_000)
+        model = network(config, 2048, 10_000)
     return 4 * 4 * sum(parameter.numel() for parameter in model.parameters())
 
 
@@ -158,8 +173,8 @@ def _source(store: Store, features: str, config: Config) -> str:
 
 def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
     vocabulary = Vocabulary.from_counts(word_counts(store), config.data.min_count)
-    if parent:
-        vocabulary = Vocabulary([*dict.fromkeys(parent.vocabulary.tokens + vocabulary.tokens)])
+    if parent and parent.words:
+        vocabulary = Vocabulary([*dict.fromkeys(parent.words.tokens + vocabulary.tokens)])
     if len(vocabulary) == len(SPECIAL):
         raise TracecapError(
             f"No word occurs {config.data.min_count} times in the training split of {store.root}. "

@@ -63,7 +63,7 @@ def new_learner(job: Job, compute: Compute) -> Learner:
     model = job.run.new_model()
     if job.parent:
         inherit(model, job.parent)
-    else:
+    elif not job.run.base:
         model.initialise(torch.from_numpy(job.token_counts()))
     policy = config.train.self_critical > 0
     sampler = SelfCriticalSampler(job.training, config, job.run.folder) if policy else None
@@ -143,7 +143,9 @@ def _validate(
         log.warning(f"CIDEr-D failed at step {step}, and training goes on: {error}")
     model.train()
     journal.write(step, "validation", values)
-    return Validation(step, values["generation"], values.get("CIDEr-D"))
+    # A pretrained model's few steps move CIDEr-D by less than its noise, so the loss decides.
+    metric_decides = not job.run.base
+    return Validation(step, values["generation"], values.get("CIDEr-D") if metric_decides else None)
 
 
 def _claim(run: Run, stack: ExitStack) -> None:

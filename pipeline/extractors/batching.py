@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 import torch
 from cachetools import LRUCache, cached
-from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import file_digest
@@ -82,7 +81,7 @@ def _decode_ahead(
 ) -> Iterator[tuple[Source, Future[np.ndarray]]]:
     def decode(path: Source) -> np.ndarray:
         image = load_image(path)
-        return np.asarray(image.resize(extractor.resized(*image.size), Image.Resampling.BILINEAR))
+        return np.asarray(image.resize(extractor.resized(*image.size), extractor.resampling))
 
     pool = ThreadPoolExecutor(1, "decode")
     queue: deque[tuple[Source, Future[np.ndarray]]] = deque()

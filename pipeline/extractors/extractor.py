@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from PIL import Image
+
 from tracecap.errors import TracecapError
 from tracecap.files.digests import digest_of, file_digest
 from tracecap.files.patterns import typed_path
@@ -37,6 +39,9 @@ class Extractor:
     """The shorter side, in pixels, at which it sees an image, unless the settings give one."""
     longest = 1333
     """The most that the longer side may be. It follows `size` in proportion."""
+    resampling = Image.Resampling.BILINEAR
+    width = 2048
+    """Of its features, to forecast their size."""
     architecture: str | None = None
     proposals: int | None = None
     unused: tuple[str, ...] = ("architecture", "proposals")

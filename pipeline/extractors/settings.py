@@ -12,6 +12,7 @@ EXTRACTORS = Registry(
         "faster-rcnn": "tracecap.pipeline.extractors.faster_rcnn:FasterRcnn",
         "detr": "tracecap.pipeline.extractors.detr:Detr",
         "grid": "tracecap.pipeline.extractors.grid:Grid",
+        "vlm": "tracecap.pipeline.extractors.vlm:Vlm",
     },
 )
 MIN_SIDE = 32
@@ -23,8 +24,8 @@ class DetectorSettings:
     detector: str = "faster-rcnn"
     """One of `EXTRACTORS`."""
     weights: str | None = None
-    """A checkpoint file (faster-rcnn), a hub id or folder (detr), or a store or classifier (grid).
-    None: the published ones, or for grid the store's own."""
+    """A checkpoint file (faster-rcnn), a hub id or folder (detr, vlm), or a store or classifier
+    (grid). None: the published ones, or for grid the store's own."""
     architecture: str | None = None
     """faster-rcnn only: a config of detectron2's zoo, or the path of a YAML. None: R101-C4."""
     regions: int = 100

@@ -52,7 +52,7 @@ def caption_targets(
 
 
 def build(
-    out: Path, narratives: Path, sentences: Path, *, root: Path, index: Path, classifier: Path
+    out: Path, narratives: Path, sentences: Path, classifier: Path, *, root: Path, index: Path
 ) -> Tally:
     head, tally, images = read_head(classifier), Tally(), images_of(narratives, index)
     rows = joined(read_rows(narratives, "image_id"), read_rows(sentences, "tokens"))

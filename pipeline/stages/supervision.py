@@ -3,7 +3,7 @@
 narratives ─┬─ alignment ─┬─ targets (with the features' boxes)
             │             └─ windows (with sentences and τ)
             └─ sentences ─┬─ catalog ─── vocabulary
-                          └─ Grad-CAM targets (with grid features and their classifier)
+                          └─ Grad-CAM targets (with a classifier, or a head fitted here)
 """
 
 import logging
@@ -13,11 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tracecap.concepts.lexicon import Lexicon
 from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.runner import Runner
-from tracecap.pipeline.execution.tasks import Task
+from tracecap.pipeline.execution.tasks import Task, shard_name
 from tracecap.pipeline.requests import SupervisionRequest
-from tracecap.pipeline.stages import alignment, gradcam, targets, windows
+from tracecap.pipeline.stages import alignment, gradcam, head, targets, windows
 from tracecap.pipeline.stages.listing import (
     listing_tasks,
     record_outputs,
@@ -50,6 +51,7 @@ def build_supervision(request: SupervisionRequest) -> None:
         images, name = None, features.name if features else ""
         if features:
             images = read_table(draft.root / features.index.file, "image_id")[0].to_pylist()
+            params["head"] = {"features": features.name}
             params["targets"] = {"source": source, "features": features.name}
             earlier = draft.manifest.find("targets", features=features.name)
             accepted &= earlier is not None and not draft.manifest.is_stale(earlier)
@@ -78,26 +80,32 @@ def plan_supervision(request: SupervisionRequest, boxes_pending: bool) -> list[T
 
 
 def _features(draft: Draft, request: SupervisionRequest) -> FeatureSet | None:
-    if request.source == "gradcam" and not draft.manifest.classifiers:
+    if request.source == "gradcam" and not (
+        draft.manifest.classifiers or any(each.base for each in draft.manifest.features)
+    ):
         raise no_classifier(draft.root)
     if not draft.manifest.features and request.features is None and request.source != "gradcam":
         return None
     store = Store(draft.root)
     features = store.features(request.features)
-    if request.source == "gradcam" and not draft.manifest.classifier_of(features.name):
+    if request.source == "gradcam" and not _give_maps(draft, features):
         raise TracecapError(
             f"The features {features.name} are not from a classifier's CNN, so they give no "
-            "Grad-CAM maps. Run `tracecap extract-features --detector grid` first."
+            "Grad-CAM maps. Run `tracecap extract-features --detector grid` first, or `vlm`."
         )
     for shard in (features.index, *features.shards):
         store.checked(shard)
     return features
 
 
+def _give_maps(draft: Draft, features: FeatureSet) -> bool:
+    return bool(features.base or draft.manifest.classifier_of(features.name))
+
+
 def _source(
     draft: Draft, request: SupervisionRequest, reading: Reading, features: FeatureSet | None
 ) -> str:
-    if request.source or not (features and draft.manifest.classifier_of(features.name)):
+    if request.source or not (features and _give_maps(draft, features)):
         return request.source or "trace"
     last = draft.manifest.find("targets", features=features.name)
     if last and last.params["source"] == "gradcam" and not request.annotations:
@@ -110,10 +118,13 @@ def _source(
 def _later_tasks(
     draft: Draft, reading: Reading, tau_ms: int, features: FeatureSet | None, source: str
 ) -> list[Task]:
-    tasks, targets_task = [], _targets(draft.root, features, source) if features else None
+    tasks, listing, fitted = [], listing_tasks(reading), []
+    if features and features.base and source == "gradcam":
+        fitted = [_head(draft.root, features, [listing[0], *reading.sentences])]
+    targets_task = _targets(draft.root, features, source, fitted) if features else None
     for read, split in zip(reading.tasks, reading.sentences, strict=True):
         aligned = stage_task(alignment, [read], size=0.02 * read.size)
-        tasks += [aligned, split]
+        tasks.append(aligned)
         size = 0.08 * read.size * 400 / tau_ms
         why = f"τ = {tau_ms / 1000:g} is new, or the narratives have changed"
         windowed = stage_task(
@@ -122,10 +133,21 @@ def _later_tasks(
         tasks.append(replace(windowed, seconds=(read.size + size) / windows.BYTES_A_SECOND))
         if targets_task:
             tasks.append(targets_task(read, aligned, split))
-    return [*tasks, *listing_tasks(reading)]
+    # A task comes after those that it reads.
+    return [*reading.sentences, *listing, *fitted, *tasks]
 
 
-def _targets(root: Path, features: FeatureSet, source: str) -> Callable[[Task, Task, Task], Task]:
+def _head(root: Path, features: FeatureSet, after: list[Task]) -> Task:
+    files, words = tuple(task.file for task in after), Lexicon.coco().text
+    file = shard_name("head", head.VERSION, files, features.content, words, suffix=".safetensors")
+    given = {"root": root, "index": root / features.index.file, "width": features.width}
+    why = "the photographs or the captions are new or have changed"
+    return Task("head", file, head.build, files, given, why, 4 * 80 * features.width)
+
+
+def _targets(
+    root: Path, features: FeatureSet, source: str, fitted: list[Task]
+) -> Callable[[Task, Task, Task], Task]:
     """What makes a piece's task of targets, from its narratives, alignment and sentences."""
     index = root / features.index.file
     # Every grid has the same boxes, so there it is the photograph that tells one from another.
@@ -141,9 +163,11 @@ def _targets(root: Path, features: FeatureSet, source: str) -> Callable[[Task, T
         if source == "trace":
             why = "the boxes or the narratives are new or have changed"
             return task(targets, [read, aligned], used, why=why)
-        head = (store := Store(root)).classifier(features.name).shard
-        key, path = (head.checksum, used), store.checked(head)
         why = "the classifier, the photographs or the captions are new or have changed"
+        if fitted:
+            return replace(task(gradcam, [read, split, *fitted], used, why=why), stage="targets")
+        shard = (store := Store(root)).classifier(features.name).shard
+        key, path = (shard.checksum, used), store.checked(shard)
         return replace(task(gradcam, [read, split], key, why=why, classifier=path), stage="targets")
 
     return task_of

@@ -58,7 +58,7 @@ class Extraction:
             key = [(image, digest, failed.get(str(path))) for image, digest, path in group]
             file = shard_name(f"features/{name}", key, suffix=".h5")
             arguments = {"extractor": extractor, "photographs": group}
-            size = len(group) * extractor.settings.regions * 2048 * 2
+            size = len(group) * extractor.settings.regions * extractor.width * 2
             self.tasks.append(Task("features", file, build, (), arguments, why, size))
 
     def run(self, where: Workers, max_bad: float) -> Index:
