@@ -1,6 +1,7 @@
 from .api.captioner import Captioner, load
 from .api.collection import caption_folder
 from .api.dataset import StoreDataset
+from .api.exporting import export_run
 from .api.stages import (
     build_supervision,
     evaluate,
@@ -30,6 +31,7 @@ __all__ = [
     "build_supervision",
     "caption_folder",
     "evaluate",
+    "export_run",
     "extract_features",
     "import_features",
     "load",

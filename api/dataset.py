@@ -13,8 +13,8 @@ from torch.utils.data import Dataset
 
 from tracecap.api.inputs import PathLike
 from tracecap.errors import TracecapError, nearest
-from tracecap.files.patterns import typed_path
 from tracecap.evaluation.splits import HOLDOUT
+from tracecap.files.patterns import typed_path
 from tracecap.model.config import Config
 from tracecap.model.data.corpus import Corpus, word_counts
 from tracecap.model.data.samples import Sample
@@ -129,13 +129,14 @@ def _usual_run(store: Store) -> Run | None:
     if not (TrainRequest.run / "run.json").is_file():
         return None
     run = Run.open(TrainRequest.run)
-    return run if run.store.exists() and run.store.samefile(store.root) else None
+    is_own = not run.exported and run.store.exists() and run.store.samefile(store.root)
+    return run if is_own else None
 
 
 def _part(corpus: Corpus, run: Run | None, held_out: bool) -> Corpus:
     """The training split as the trainer divides it."""
-    share = (run.record.config if run else Config()).data.holdout
-    rest, held = corpus.hold_out(share)
+    data = (run.record.config if run else Config()).data
+    rest, held = corpus.hold_out(share := data.holdout, data.max_holdout)
     if held_out and len(held) == 0:
         raise TracecapError(
             f"No image of {corpus.root} is held out (data.holdout is {share:g}). Name a split of "

@@ -45,7 +45,7 @@ def _boxes(
 @click.option("--output", type=PATH, help="Write a .csv or .jsonl. The same command resumes it.")
 @click.option("--maps", type=PATH, help="A folder for each noun's attention and Grad-CAM maps.")
 @options.png("Also draw the trace, the caption and each word's region.")
-@click.option("--weights", help="The detector's weights, if they have moved or cannot be fetched.")
+@click.option("--weights", help="The detector's weights or a run's base model, if they have moved.")
 @options.decode
 @options.as_json
 @options.config
@@ -120,7 +120,7 @@ def _print(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[s
         if flags["png"]:
             from tracecap.figures.captions import draw_caption
 
-            tau_ms = steering.tau_ms if captioner.run else None
+            tau_ms = steering.tau_ms if captioner.config else None
             draw_caption(flags["png"], path, steering.trace, said, tau_ms)
     if flags["as_json"]:
         print_json([results[place] for place in sorted(results)])

@@ -74,6 +74,7 @@ for command in (
     scores.evaluate,
     captions.caption,
     studio.studio,
+    stages.export_run,
     scores.score,
     scores.compare,
     stores.inspect,

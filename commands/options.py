@@ -137,10 +137,13 @@ def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str 
 
 def for_loading(run: Path | None, weights: str | None, changes: dict[str, str]) -> dict[str, Any]:
     """`load`'s keywords. Settings that only a run or another command can use are passed over."""
-    if run:
-        return {"weights": weights, "decode": changes}
     from tracecap.api.backends.pretrained import SETTINGS
 
+    if run:
+        from tracecap.model.run import Run
+
+        if not Run.open(run).base:
+            return {"weights": weights, "decode": changes}
     ctx = click.get_current_context()
     standing = pairs(tuple((ctx.default_map or {}).get("changes", ())), "KEY=VALUE")
     decode = {k: v for k, v in changes.items() if k in SETTINGS or (k, v) not in standing}

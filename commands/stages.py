@@ -1,6 +1,7 @@
-"""The commands that build a store, and the one that trains on it."""
+"""The commands that build a store, train on it, and export what was trained."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -92,8 +93,8 @@ def train_classifier(as_json: bool, **flags: Any) -> None:
 @_stage_flags(
     ExtractRequest,
     images=_IMAGES,
-    detector=("faster-rcnn needs detectron2; grid is for Grad-CAM.", _Detectors()),
-    weights="A checkpoint; for detr a hub id or folder; for grid another store or its classifier.",
+    detector=("vlm is for the pretrained presets; grid is for Grad-CAM.", _Detectors()),
+    weights="A checkpoint; for vlm and detr a hub id or folder; for grid a store or classifier.",
     architecture="faster-rcnn: a zoo config or a YAML.  [default: faster_rcnn_R_101_C4_3x]",
     regions="Boxes for each image.",
     size="The shorter side in pixels.  [default: the detector's]",
@@ -145,7 +146,8 @@ def build_supervision(**flags: Any) -> None:
 @flags_of(
     TrainRequest,
     run="The run's folder.",
-    preset="tracecap, loopcag or attention-penalty; add -small for a CPU.  [default: tracecap]",
+    preset="pretrained, tracecap, loopcag or attention-penalty; add -small for a CPU.  "
+    "[default: tracecap]",
     init_from="Fine-tune this run's model.",
     steps="Short for --set train.steps=N.",
     seed="Short for --set train.seed=N.",
@@ -158,3 +160,13 @@ def train(changes: dict[str, str], **flags: Any) -> None:
     if typed("init_from") and not typed("preset"):
         flags["preset"] = None  # the project's usual one, which need not fit this run
     tracecap.train(settings=changes, **flags)
+
+
+@click.command()
+@flags_of(TrainRequest, run="The run's folder.")
+@click.option("--output", type=options.PATH, required=True, help="A new folder.")
+@options.config
+def export_run(run: Path, output: Path) -> None:
+    """Pack a run for another machine, with a model card."""
+    tracecap.export_run(output, run=run)
+    click.echo(f"{output} can now be given as --run, on any machine.", err=True)

@@ -70,7 +70,7 @@ def _app(model: Model, store: Path | None, host: str) -> ASGIApp:
     from tracecap.store.reader import Store
     from tracecap.studio.app import create_app
 
-    folder = store or (model.run and model.run.store)
+    folder = store or (model.run.store if model.run and not model.run.exported else None)
     try:
         return create_app(model, Store(folder) if folder else None, host)
     except TracecapError as error:

@@ -86,8 +86,9 @@ class Evaluation:
 
     @property
     def folder(self) -> Path:
-        own = self.run.store  # if that is gone, this store has taken its place
-        is_other = own.exists() and not own.samefile(self.store.root)
+        own = None if self.run.exported else self.run.store
+        # If its own is gone, this store has taken its place.
+        is_other = not own or (own.exists() and not own.samefile(self.store.root))
         return self.request.results_folder(self.store.root if is_other else None)
 
     def saved(self) -> Result | None:

@@ -126,6 +126,11 @@ def weight_files(folder: Path, forms: Sequence[str] = SAFETENSORS) -> list[Path]
     return [folder / (WEIGHTS if form == INDEX else form)]
 
 
+def describing_files(folder: Path) -> list[Path]:
+    """What a model's folder needs beside its weights: configs, a tokenizer, an index of shards."""
+    return [f for f in folder.iterdir() if f.name == INDEX or _SMALL.fullmatch(f.name)]
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return {**json.loads(path.read_bytes())}

@@ -124,20 +124,23 @@ class Run:
         return base.files(str(self.folder), "Put it back, or name a copy with --weights.")
 
     @property
+    def exported(self) -> bool:
+        return not self.record.store
+
+    @property
     def store(self) -> Path:
         """The store that it was trained on, or its copy if the whole project has moved."""
-        if not self.record.store:
+        if self.exported:
             raise TracecapError(
                 f"{self.folder} was exported, and has no store. Give --store, or --images."
             )
         return Path(relocated(self.record.store, self.record.home, self.folder))
 
-    def followed(self, weights: str) -> str:
-        """Recorded weights, which may have moved with the project or been exported with the run."""
-        if weights.startswith(EXPORTED_WEIGHTS):
-            return str(self.folder.absolute() / weights)
-        is_path = Path(weights).is_absolute()
-        return relocated(weights, self.record.home, self.folder) if is_path else weights
+    def followed(self, name: str) -> str:
+        """A recorded file, which may have moved with the project or been exported with the run."""
+        if self.exported and name.startswith(EXPORTED_WEIGHTS):
+            return str(self.folder.absolute() / name)
+        return relocated(name, self.record.home, self.folder) if Path(name).is_absolute() else name
 
     @property
     def family(self) -> Family:
@@ -175,7 +178,10 @@ class Run:
         """One atomic file, so that weights, optimiser, step and digest can never disagree."""
         # Copies, since safetensors refuses weights that share memory, as tied ones do.
         weights = {f"model.{k}": v.to("cpu", copy=True) for k, v in model.state_dict().items()}
-        tensors = {key: value.cpu().contiguous() for key, value in (weights | rest).items()}
+        self.save_tensors(name, weights | rest, progress)
+
+    def save_tensors(self, name: str, tensors: dict[str, Tensor], progress: Progress) -> None:
+        tensors = {key: value.cpu().contiguous() for key, value in tensors.items()}
         # Under one key: safetensors writes several in no fixed order.
         note = msgspec.json.encode(msgspec.structs.replace(progress, digest=_digest(tensors)))
         write_bytes(self.path(name), safetensors.torch.save(tensors, {"progress": note.decode()}))
@@ -194,6 +200,10 @@ class Run:
             if progress.digest and progress.digest != _digest(tensors):
                 raise SafetensorError("its contents do not match the digest saved with them")
         return tensors
+
+    def weights_in(self, checkpoint: str | None) -> dict[str, Tensor]:
+        """Without the optimiser's state."""
+        return {k: value for k, value in self.read(checkpoint).items() if k.startswith("model.")}
 
     def load(self, model: Network, checkpoint: str | None) -> dict[str, Tensor]:
         """Put a checkpoint's weights into `model`, and return its other tensors."""

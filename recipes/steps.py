@@ -71,10 +71,10 @@ class Table:
         return f"table {self.experiment.table}"
 
     def execute(self) -> str:
-        from tracecap.evaluation.evaluate import Evaluation
+        from tracecap.api.evaluating import prepared
         from tracecap.evaluation.experiments.tables import markdown
 
-        rows = [[*map(Evaluation.prepare, row)] for row in self.evaluations]
+        rows = [[*map(prepared, row)] for row in self.evaluations]
         results = [[each.result() for each in row] for row in rows]
         steps = [row[0].run.last_progress().step for row in rows]
         text = markdown(self.experiment, results, steps)

@@ -16,8 +16,7 @@ class AdaptedModel(PretrainedModel):
         assert run.base
         recorded = run.record.config.flat()
         own = {name: recorded[name] for name in DECODE if recorded[name] != DECODE[name]}
-        decode, saved = own | dict(checked_settings(decode)), run.read(checkpoint)
-        adapters = {name: value for name, value in saved.items() if name.startswith("model.")}
+        decode, adapters = own | dict(checked_settings(decode)), run.weights_in(checkpoint)
         super().__init__(run.base_files, None, decode, adapters)
         self.name, self._run = run.folder.absolute().name, run
 

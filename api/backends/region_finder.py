@@ -33,7 +33,7 @@ class RegionFinder:
     @cached_property
     def head(self) -> Head | None:
         """The classifier behind grid features, unless they come from published weights."""
-        return trained_head(self._extractor().checkpoint) if self.grid else None
+        return trained_head(self.extractor().checkpoint) if self.grid else None
 
     @property
     def lexicon(self) -> Lexicon:
@@ -65,10 +65,10 @@ class RegionFinder:
             else:
                 places.setdefault(source, []).append(place)
         if places:
-            for photograph, found in detect(self._extractor(), list(places)):
+            for photograph, found in detect(self.extractor(), list(places)):
                 yield from ((place, found) for place in places[photograph])
 
-    def _extractor(self) -> Extractor:
+    def extractor(self) -> Extractor:
         """The detector that made the run's features, checked to be that one."""
         with self._resolving:
             self._resolved = self._resolved or self._resolve()
@@ -84,7 +84,8 @@ class RegionFinder:
             )
         settings = DetectorSettings(**self._features.settings)
         weights = self._run.weights or (settings.weights and self._run.followed(settings.weights))
-        extractor = resolve(replace(settings, weights=weights))
+        architecture = settings.architecture and self._run.followed(settings.architecture)
+        extractor = resolve(replace(settings, weights=weights, architecture=architecture))
         for key, value in extractor.identity.items():
             if value != self._features.extractor.get(key):
                 raise TracecapError(

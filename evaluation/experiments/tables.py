@@ -25,13 +25,13 @@ def markdown(experiment: Experiment, by_row: Sequence[list[Result]], steps: Sequ
         ["---", *["--:"] * (len(columns) - 1)],
         *zip(*columns.values(), strict=True),
     ]
-    table = "\n".join(f"| {' | '.join(map(_literal, line))} |" for line in lines)
+    table = "\n".join(f"| {' | '.join(map(literal, line))} |" for line in lines)
     notes = [_steps(results, steps), _method(experiment, results), *_gaps(experiment, results)]
-    notes.append(_literal(experiment.note))
-    return f"## {_literal(experiment.title)}\n\n{table}\n\n{' '.join(notes)}".strip() + "\n"
+    notes.append(literal(experiment.note))
+    return f"## {literal(experiment.title)}\n\n{table}\n\n{' '.join(notes)}".strip() + "\n"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """On one line, and with no character that Markdown would act on."""
     return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
@@ -77,7 +77,7 @@ def _steps(results: _Results, steps: Sequence[int]) -> str:
     for (name, by_seed), total in zip(results.items(), steps, strict=True):
         scored = sorted({result.scores["step"] for result in by_seed})
         early = f" and scored at step {' or '.join(f'{step:,}' for step in scored)}"
-        rows[f"{total:,} steps{early * (scored != [total])}"].append(f"“{_literal(name)}”")
+        rows[f"{total:,} steps{early * (scored != [total])}"].append(f"“{literal(name)}”")
     if len(rows) == 1:
         return f"Trained for {next(iter(rows))}."
     parts = (f"for {how} ({', '.join(names)})" for how, names in rows.items())

@@ -47,7 +47,10 @@ _FOR_TARGETS = {
     "trace": {"loss.guidance": 1, "loss.contrastive": 0.1, "loss.penalty": 0},
     "gradcam": {"loss.guidance": 0, "loss.contrastive": 0, "loss.penalty": 0.5},
 }
-_UNSUPPORTED = ("model.clock", "train.compile", "train.scheduled_sampling", "train.self_critical")
+_UNSUPPORTED = (
+    *("model.clock", "model.pace", "model.pointing"),
+    *("train.compile", "train.scheduled_sampling", "train.self_critical"),
+)
 
 
 def _adapt(config: Config, base: ModelFiles) -> Network:

@@ -6,14 +6,16 @@ import torch
 
 from tracecap.errors import TracecapError
 from tracecap.model.config import MACHINE, Config
+from tracecap.model.families.registry import family_named
 from tracecap.model.networks.network import Network
 from tracecap.model.run import Run
 
+_STEPS = 500
 # For a small collection, whatever the parent was trained on.
 SETTINGS = {
     "data.source": "auto",
     "data.min_count": 2,
-    "train.steps": 500,
+    "train.steps": _STEPS,
     "train.warmup": 0.1,
     "train.decay": "cosine",
     "train.self_critical": 0,
@@ -28,7 +30,10 @@ def fine_tuning_config(parent: Config) -> Config:
     """How the parent was carried out, such as on which device, is not inherited."""
     usual = {key: value for key, value in Config().flat().items() if key in MACHINE}
     slower = {"train.learning_rate": parent.train.learning_rate / _SLOWER}
-    return parent.changed(SETTINGS | usual | slower)
+    # Adapters need few steps, and each is slow.
+    adapts = family_named(parent.model.family).adapt
+    shorter = {"train.steps": min(parent.train.steps, _STEPS)} if adapts else {}
+    return parent.changed(SETTINGS | usual | slower | shorter)
 
 
 def check_inheritable(parent: Run, child: Run) -> None:
@@ -68,7 +73,9 @@ def check_inheritable(parent: Run, child: Run) -> None:
 def inherit(model: Network, parent: Run) -> None:
     """Copy the parent's weights. New words come last, so they keep their fresh rows, as does any
     part that the parent lacks."""
-    trained = {name.removeprefix("model."): value for name, value in parent.read(None).items()}
+    trained = {
+        name.removeprefix("model."): value for name, value in parent.weights_in(None).items()
+    }
     own = model.state_dict()
     for name in trained.keys() & own.keys():
         own[name][tuple(map(slice, trained[name].shape))] = trained[name]

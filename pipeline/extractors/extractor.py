@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from PIL import Image
 
 from tracecap.errors import TracecapError
 from tracecap.files.digests import digest_of, file_digest
+from tracecap.files.hub import CONFIG, describing_files
 from tracecap.files.patterns import typed_path
 from tracecap.pipeline.extractors.settings import EXTRACTORS, MIN_SIDE, DetectorSettings
 
@@ -84,6 +86,19 @@ class Extractor:
 
     def move_into(self, draft: Draft) -> None:
         """Give a store whatever it is to keep of the extractor, before its features are made."""
+
+    def export(self, folder: Path) -> dict[str, str]:
+        """Copy what only this machine has of it. Each setting that named a file gets its place in
+        `folder`. Published weights are fetched again, wherever they are next needed."""
+        if not (self.settings.weights and Path(self.settings.weights).is_absolute()):
+            return {}
+        home, files = self.checkpoint.parent, [self.checkpoint]
+        if as_published := (home / CONFIG).is_file():
+            files += describing_files(home)
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
+        whole = as_published and Path(self.settings.weights) == home
+        return {"weights": "" if whole else self.checkpoint.name}
 
     @property
     def features(self) -> str:

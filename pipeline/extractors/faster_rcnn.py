@@ -9,6 +9,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
+import yaml
 from torch import Tensor, nn
 from torchvision.ops import batched_nms
 
@@ -50,6 +51,15 @@ class FasterRcnn(Extractor):
 
     def locate(self, weights: str | None) -> Path:
         return super().locate(weights) or published_weights(self.settings.architecture)
+
+    def export(self, folder: Path) -> dict[str, str]:
+        copied, architecture = super().export(folder), self.settings.architecture
+        if architecture and Path(architecture).is_absolute():
+            stated = CfgNode.load_yaml_with_base(architecture)
+            stated.get("MODEL", {}).pop("WEIGHTS", None)
+            (folder / "architecture.yaml").write_text(yaml.safe_dump(stated), "utf-8")
+            copied["architecture"] = "architecture.yaml"
+        return copied
 
     def load(self, device: torch.device, half: bool) -> _Network:
         return _Network(self, device, half)
