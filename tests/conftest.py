@@ -101,3 +101,14 @@ def tiny_vlm(tmp_path_factory):
     from vlms import tiny_smolvlm
 
     return tiny_smolvlm(tmp_path_factory.mktemp("models") / "tiny-vlm")
+
+
+@pytest.fixture(scope="session")
+def adapted(tiny_vlm, tmp_path_factory):
+    """A project that has been through the three commands with a tiny pretrained model."""
+    from vlms import ADAPTING, encoded_store
+
+    folder = tmp_path_factory.mktemp("adapted")
+    store = encoded_store(folder, tiny_vlm)
+    made.tracecap("train", "--store", store, "--run", folder / "run", *ADAPTING)
+    return folder

@@ -5,6 +5,7 @@ from pathlib import Path
 import made
 import pytest
 import torch
+from vlms import ADAPTING
 
 from tracecap import load
 from tracecap.model.config import DecodeConfig
@@ -104,3 +105,14 @@ def test_a_pretrained_model_encodes_as_on_the_cpu_and_captions_boxes(tiny_vlm, m
         torch.tensor(e.features).float() for e in (encoded, load(model=tiny_vlm).regions(photo))
     )
     assert torch.cosine_similarity(*both).min() > 0.99
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_adapters_in_half_precision_follow_float32(adapted, precision):
+    def first_losses(precision):
+        flags = ["--store", adapted / "store", "--run", precision, *ADAPTING]
+        assert "cuda" in made.tracecap("train", *flags, f"--set=train.precision={precision}").stderr
+        return [entry["total"] for entry in read_log(Path(precision))[:2]]
+
+    assert first_losses(precision) == pytest.approx(first_losses("float32"), rel=0.05)
+    assert made.as_json("evaluate", "--run", precision, "--no-meteor")["items"] == 4

@@ -1,13 +1,14 @@
 """Stores, runs and caption files of every released format still open, whole."""
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 import torch
 from made import as_json, rebuilt, stage, tracecap, written
-from released import unfinished
+from released import adapted, unfinished
 from released.make import CAPTION_FILES, RUNS, readings
 
 from tracecap.model import run
@@ -16,6 +17,7 @@ from tracecap.store import manifest
 
 ARCHIVES = sorted(Path(__file__).parent.glob("released/format-*.tar.xz"))
 UNFINISHED = sorted(Path(__file__).parent.glob("released/unfinished-*.tar.xz"))
+ADAPTED = sorted(Path(__file__).parent.glob("released/run-*.tar.xz"))
 # A project that has moved gets new lists of where its files are, as it did in the release itself.
 RELISTED = {"catalog": 1, "vocabulary": 1}
 
@@ -26,7 +28,8 @@ def unpack(archive):
 
 
 def test_todays_format_has_an_archive():
-    assert f"format-{max(manifest.FORMAT, run.FORMAT)}.tar.xz" in [path.name for path in ARCHIVES]
+    assert f"format-{manifest.FORMAT}.tar.xz" in [path.name for path in ARCHIVES]
+    assert f"run-{run.FORMAT}.tar.xz" in [path.name for path in ADAPTED]
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
@@ -83,3 +86,15 @@ def test_an_unfinished_run_ends_as_its_release_ended_it(archive, name):
         assert found.keys() == wanted.keys()
         head = "model.head.weight"
         torch.testing.assert_close(found[head], wanted[head], rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("archive", ADAPTED, ids=lambda path: path.name)
+def test_adapters_resume_as_they_did_and_their_export_captions(archive):
+    unpack(archive)
+    tracecap("verify")
+    adapted.train("stopped")
+    ours, theirs = ([e["total"] for e in read_log(Path(name))] for name in ("stopped", "ended"))
+    assert ours == pytest.approx(theirs, rel=1e-3)
+    said = as_json("caption", "images", "--run=ended")
+    shutil.rmtree("base")
+    assert as_json("caption", "images", "--run=exported") == said

@@ -35,12 +35,12 @@ _SMALL = {
     "data.max_tokens": 40,
     "data.holdout": 0.1,
     "data.max_holdout": 16,
-    "train.steps": 100,
+    "train.steps": 50,
     "train.batch_size": 15,
     "train.learning_rate": 5e-4,
     "train.warmup": 0.1,
     "train.log_every": 5,
-    "train.validate_every": 20,
+    "train.validate_every": 25,
     "train.checkpoint_every": 10,
 }
 _FOR_TARGETS = {

@@ -47,4 +47,5 @@ class Subwords(Vocabulary):
         """The tokenizer has seen much text. A word that it knows better with a capital is a name,
         and so is a rare one that has one here."""
         small, large = (len(self._ids(f" {each}")) for each in (word, word.capitalize()))
-        return word.isalpha() and (large < small or (capital and small > 2))
+        rare = small > 2 or small == large == 2
+        return word.isalpha() and (large < small or (capital and rare))

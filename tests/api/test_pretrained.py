@@ -15,7 +15,8 @@ from vlms import loops, tiny_llava
 import tracecap
 from tracecap import Regions, TracecapError
 from tracecap.api.backends import pretrained
-from tracecap.model.networks.smolvlm import Decoder, Encoder
+from tracecap.vlm.decoder import Decoder
+from tracecap.vlm.encoder import Encoder
 
 A, B, C = [0.05, 0.1, 0.35, 0.5], [0.6, 0.1, 0.95, 0.45], [0.3, 0.65, 0.7, 0.95]
 

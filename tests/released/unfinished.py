@@ -33,7 +33,7 @@ def train(name, run):
     tracecap.train(run=run, preset=f"{name}-small", steps=STEPS, settings=SETTINGS)
 
 
-def _save_and_interrupt(run, name, model, progress, rest, save=Run.save):
+def save_and_interrupt(run, name, model, progress, rest, save=Run.save):
     save(run, name, model, progress, rest)
     if progress.step == STOP - 1:
         signal.raise_signal(signal.SIGTERM)  # the run takes one more step
@@ -45,7 +45,7 @@ def build():
     tracecap.import_features("features.tsv", workers=0)
     tracecap.build_supervision(annotations={"train": "train.jsonl"}, workers=0)
     for name in RUNS:
-        with patch.object(Run, "save", _save_and_interrupt), suppress(tracecap.TracecapError):
+        with patch.object(Run, "save", save_and_interrupt), suppress(tracecap.TracecapError):
             train(name, name)
         train(name, shutil.copytree(name, f"{name}-ended"))
 

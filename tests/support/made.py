@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -119,6 +121,15 @@ def finish(process, code=0):
     assert process.returncode == code, output
     assert "Traceback" not in output, output
     return output
+
+
+def torchrun(*arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        place = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *place]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+    subprocess.run([*command, *map(str, arguments)], check=True, timeout=240, env=environment)
 
 
 def wait_until(condition, seconds=120):

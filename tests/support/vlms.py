@@ -1,5 +1,6 @@
 """Tiny vision-language models with random weights, saved as their makers publish them."""
 
+import made
 import numpy as np
 import torch
 import transformers as hf
@@ -8,6 +9,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 WORDS = """cat dog tree boat lamp horse fence roof cloud
 man woman person red small old wooden white running on in
 a with and near field street Paris paris 1942 says""".split()  # noqa: SIM905
+ADAPTING = [
+    *("--preset=pretrained-small", "--steps=12", "--set=train.batch_size=6"),
+    *("--set=train.learning_rate=0.02", "--set=train.validate_every=6", "--set=train.log_every=2"),
+]
 _TEMPLATE = (
     "<|im_start|>{% for m in messages %}{{ m['role'] | capitalize }}:{% for c in m['content'] %}"
     "{{ '<image>' if c['type'] == 'image' else c['text'] }}{% endfor %}<end_of_utterance>\n"
@@ -104,6 +109,20 @@ def tiny_llava(folder):
         chat_template=_TEMPLATE,
     )
     return _save(folder, config, processor, WORDS[:9])
+
+
+def encoded_store(folder, model, images=12):
+    """Narratives to train and evaluate on, over the features of `model`'s encoder."""
+    store, photos = folder / "store", made.write_photographs(folder / "images", range(images + 2))
+    splits = {"train": range(images), "val": range(images, images + 2)}
+    files = [
+        f"--annotations={split}={made.write_narratives(folder / f'{split}.jsonl', ids)}"
+        for split, ids in splits.items()
+    ]
+    flags = ["--detector=vlm", "--weights", model, "--images", photos]
+    made.stage("extract-features", "--store", store, *flags)
+    made.stage("build-supervision", "--store", store, "--tau=0.4", *files)
+    return store
 
 
 def loops(*boxes, seconds=1.0):

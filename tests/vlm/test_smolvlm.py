@@ -9,8 +9,10 @@ import torch
 from transformers import AutoConfig, AutoModelForImageTextToText
 
 from tracecap.model.devices import Compute
-from tracecap.model.networks.linear import fastest_linear, float_linear
-from tracecap.model.networks.smolvlm import Connector, Decoder, Encoder, open_weights
+from tracecap.vlm.decoder import Decoder
+from tracecap.vlm.encoder import Connector, Encoder
+from tracecap.vlm.linear import fastest_linear, float_linear
+from tracecap.vlm.weights import open_weights
 
 CPU = Compute(torch.device("cpu"), torch.float32)
 KERNELS = pytest.mark.parametrize("few_rows", [False, True])
@@ -26,7 +28,9 @@ def stock(tiny_vlm):
 
 @pytest.fixture(scope="module")
 def decoder(tiny_vlm, stock):
-    return Decoder(open_weights(tiny_vlm, CPU), stock.config.text_config, float_linear)
+    return Decoder(
+        open_weights(tiny_vlm, CPU.device, CPU.dtype), stock.config.text_config, float_linear
+    )
 
 
 def random(*shape):
@@ -38,7 +42,7 @@ def close(ours, theirs):
 
 
 def test_the_encoder_and_connector_are_transformers_own(tiny_vlm, stock):
-    weights, pixels = open_weights(tiny_vlm, CPU), random(3, 64, 64)
+    weights, pixels = open_weights(tiny_vlm, CPU.device, CPU.dtype), random(3, 64, 64)
     encoder = Encoder(weights, stock.config.vision_config, float_linear)
     patches = encoder.second_half(encoder.first_half(pixels))
     expected = stock.model.vision_model(pixel_values=pixels[None]).last_hidden_state
@@ -87,7 +91,7 @@ def test_a_row_does_not_depend_on_its_batch(few_rows):
 def test_products_are_right_on_a_processor_with_only_avx2():
     script = """
 import torch
-from tracecap.model.networks.linear import fastest_linear
+from tracecap.vlm.linear import fastest_linear
 torch.manual_seed(0)
 weight, x = torch.randn(256, 960), torch.randn(64, 960)
 got = fastest_linear(torch.device("cpu"), few_rows=False)(weight, None)(x)

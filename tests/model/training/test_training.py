@@ -4,16 +4,13 @@ import math
 import os
 import resource
 import signal
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import made
 import pytest
 import torch
 from gradients import gradients
-from made import TINY, as_json, finish, stage, start, tracecap, wait_until
+from made import TINY, as_json, finish, stage, start, torchrun, tracecap, wait_until
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -50,15 +47,6 @@ def losses(run):
 def reached(process, step):
     wait_until(lambda: process.poll() is not None or len(read_log(RUN)) >= step)
     assert process.poll() is None, process.communicate()[0]
-
-
-def torchrun(*arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        place = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *place]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-    subprocess.run([*command, *map(str, arguments)], check=True, timeout=240, env=environment)
 
 
 def test_it_learns_to_name_what_the_trace_visits(trained):
