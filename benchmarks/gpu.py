@@ -1,7 +1,7 @@
 """The paper's training on one GPU: speed, share of peak, memory, and the time for 150,000 steps.
 
 It makes its own full-width store, and needs neither Dask nor a network. "Peak" is the rate of a
-large matrix product, measured in the same run.
+large matrix product, measured in the same run. On a GPU, it then runs adapters.py.
 
 python benchmarks/gpu.py [--set train.compile=true] [--set train.features_on_device=true]
 """
@@ -12,6 +12,7 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+import adapters
 import torch
 from made_store import make_store
 from measuring import matmul_rate, paper_job, useful_flops
@@ -68,6 +69,8 @@ def main() -> None:
         measure(
             paper_job(make_store(Path(folder), args.images), **settings), args.warmup, args.steps
         )
+    if torch.cuda.is_available():
+        adapters.measure(None, captions=5, steps=10)
 
 
 if __name__ == "__main__":

@@ -28,9 +28,9 @@ _VISION = {
 }
 
 
-def _tokenizer():
+def _tokenizer(more=()):
     """Whole words, and single characters for the prompt."""
-    pieces = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *(f"Ġ{word}" for word in WORDS)]
+    pieces = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *(f"Ġ{w}" for w in WORDS), *more]
     core = Tokenizer(models.Unigram([(piece, -1.0) for piece in dict.fromkeys(pieces)]))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
@@ -77,17 +77,33 @@ def _save(folder, config, processor, words):
 
 
 def tiny_smolvlm(folder):
-    tokenizer = _tokenizer()
+    return _smolvlm(folder, _tokenizer(), _VISION, {})
+
+
+def full_size_smolvlm(folder):
+    """Of SmolVLM-500M's shape, with a prompt about as long, for benchmarks without a network."""
+    prompt = ["User", "Write", "Ġvery", "Ġshort", "Ġcaption", "Assistant", "ĠA"]
+    tokenizer = _tokenizer([*prompt, *(f"Ġw{number}" for number in range(49_000))])
+    sizes = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads")
+    vision = dict(zip(sizes, (768, 3072, 12, 12), strict=True), image_size=512, patch_size=16)
+    text = dict(zip(sizes, (960, 2560, 32, 15), strict=True), num_key_value_heads=5)
+    return _smolvlm(folder, tokenizer, vision, text)
+
+
+def _smolvlm(folder, tokenizer, vision, text):
     config = hf.Idefics3Config(
-        vision_config=_VISION,
-        text_config=_text(tokenizer),
+        vision_config=vision,
+        text_config=_text(tokenizer) | text,
         scale_factor=4,
         image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
         pad_token_id=tokenizer.pad_token_id,
     )
-    side = {"longest_edge": 64}
+    side = {"longest_edge": vision["image_size"]}
+    tokens = (vision["image_size"] // vision["patch_size"] // config.scale_factor) ** 2
     images = hf.Idefics3ImageProcessor(size=side, max_image_size=side)
-    processor = hf.Idefics3Processor(images, tokenizer, image_seq_len=16, chat_template=_TEMPLATE)
+    processor = hf.Idefics3Processor(
+        images, tokenizer, image_seq_len=tokens, chat_template=_TEMPLATE
+    )
     return _save(folder, config, processor, WORDS)
 
 
