@@ -17,7 +17,8 @@
 
 extract-features:
   images: [images]    # folders of photographs, searched with their subfolders
-  detector: faster-rcnn   # needs detectron2; `detr` needs only pip; `grid` is for Grad-CAM
+  detector: faster-rcnn   # needs detectron2; `detr` needs only pip; `grid` is for Grad-CAM;
+                          # `vlm` is for the presets pretrained and pretrained-small
   # weights: model_final.pkl
   # regions: 100
 

@@ -19,7 +19,7 @@ def names_in(captions: Iterable[str]) -> set[Name]:
 
     A model that was trained from scratch writes no capitals, so its names are known only by these.
     """
-    names, common = set(), set()
+    names, common = set[Name](), set[str]()
     for caption in captions:
         words = as_written(caption)
         common.update(word for word in words if word.islower())

@@ -54,7 +54,7 @@ _UNSUPPORTED = (
 
 
 def _adapt(config: Config, base: ModelFiles) -> Network:
-    from tracecap.model.networks.adapted import Adapted
+    from tracecap.model.adapters.network import Adapted
 
     return Adapted(config, base)
 

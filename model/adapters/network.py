@@ -1,7 +1,7 @@
 """SmolVLM's connector and decoder with LoRA adapters, trained on its encoder's stored features.
 
 The trace is carried by the zoom: each sentence is taught over the box that its windows lie in.
-The shapes' letters are explained in layers.py and packing.py.
+The shapes' letters are explained in networks/layers.py and packing.py.
 """
 
 import math
@@ -19,6 +19,7 @@ from transformers import AttentionInterface, AutoModelForImageTextToText
 
 from tracecap.files.hub import ModelFiles
 from tracecap.files.quiet import loading
+from tracecap.model.adapters.packing import Block, View, packed_attention, views_of
 from tracecap.model.caption import Box, shared_area
 from tracecap.model.config import Config, TrainConfig
 from tracecap.model.data.batch import Batch, Outputs, Scene
@@ -28,7 +29,6 @@ from tracecap.model.devices import Compute
 from tracecap.model.losses.contrast import SentenceContrast
 from tracecap.model.losses.guidance import AttentionMix
 from tracecap.model.networks.network import Decoding, Network
-from tracecap.model.networks.packing import Block, View, packed_attention, views_of
 from tracecap.model.steering.describer import WHOLE, around_picture
 from tracecap.model.steering.zoom import in_context, zoomed_side
 from tracecap.model.text.subwords import OPENING, SHIFT

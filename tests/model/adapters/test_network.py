@@ -6,10 +6,10 @@ import torch
 from peft import LoraConfig, inject_adapter_in_model
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from tracecap.model.adapters.network import cell_shares
+from tracecap.model.adapters.packing import pointed_at, views_of
 from tracecap.model.data.loader import stream
 from tracecap.model.devices import Compute
-from tracecap.model.networks.adapted import cell_shares
-from tracecap.model.networks.packing import pointed_at, views_of
 from tracecap.model.steering.describer import around_picture
 from tracecap.model.text.subwords import SHIFT
 from tracecap.model.training.preparation import prepare

@@ -1,0 +1,1 @@
+"""Training a pretrained model: LoRA adapters, and batches packed for them."""
