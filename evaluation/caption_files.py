@@ -13,7 +13,7 @@ import msgspec
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.execution.report import HARMLESS, NOT_DESCRIBED
 from tracecap.pipeline.readers.annotations import records
-from tracecap.pipeline.readers.annotations.entries import Entry, entry_of
+from tracecap.pipeline.readers.annotations.entries import Entry, Flags, entry_of
 from tracecap.pipeline.readers.annotations.opening import open_annotations
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
 from tracecap.store.image_ids import canonical_id
@@ -58,7 +58,7 @@ class _Word(msgspec.Struct):
     utterance: str
 
 
-class _Record(msgspec.Struct):
+class _Record(Flags):
     image_id: int | float | str
     caption: str | None = None
     annotator_id: int | str | None = None
@@ -98,6 +98,7 @@ def _caption(held: Entry | BadRecord, place: str, predicted: bool) -> Caption:
         raise BadRecord(reason, detail)
     fields = records.load(entry.record) if isinstance(entry.record, bytes) else entry.record
     record = records.convert(fields, _Record)
+    reason = "flagged" if record.flag else reason
     if (text := record.text) is None:
         if predicted:
             raise BadRecord("no caption", 'it is null or missing. An empty one is "".')

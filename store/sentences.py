@@ -15,6 +15,8 @@ _TITLES = frozenset(
 )
 # These are words too, and are abbreviations only before a number.
 _BEFORE_NUMBERS = frozenset("no nos fig vol pp nr est mar apr jun jul sep".split())  # noqa: SIM905
+# These end many a sentence, and share its period.
+_EITHER = frozenset("etc lb lbs oz yd yds sq gal qt mi hr hrs yr yrs doz".split())  # noqa: SIM905
 _OPENINGS = ("a ", "the ", "there ", "this ", "it ", "in the", "in this")
 
 
@@ -44,7 +46,9 @@ def sentence_numbers(tokens: Sequence[str]) -> list[int]:
 def _abbreviates(tokens: Sequence[str], period: int) -> bool:
     """Whether the period follows a title, an initial or a common abbreviation."""
     word, after = tokens[period - 1] if period else "", " ".join(tokens[period + 1 : period + 3])
-    if word == "etc":  # which ends many a sentence, and shares its period
+    if word == "www" or after.partition(" ")[0] in ("com", "org", "gov", "edu"):
+        return True
+    if word in _EITHER:
         return bool(after) and not after.startswith(_OPENINGS)
     if word in _BEFORE_NUMBERS:
         return after[:1].isdigit()

@@ -42,12 +42,20 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
         split_of: dict[str, str] = {}
         numbers: dict[str, Iterator[int]] = defaultdict(count)
         seen: dict[tuple[str, int], tuple[int, int]] = {}
+        captions: set[tuple[str, int]] = set()
         # Training comes last, so that of an image in two splits it is the training copy that goes.
         for shard in sorted(range(len(origins)), key=lambda i: origins[i].source.split == "train"):
             origin, split = origins[shard], origins[shard].source.split
             for row in _rows_of(narratives[shard], sentences[shard]):
                 image = row["image_id"]
-                if row["annotator_id"] is None:
+                said, before = (
+                    (image, hash(row.pop("caption"))),
+                    seen.get((image, row["annotator_id"])),
+                )
+                # Each table and each folder of sidecars numbers an image's captions from 0.
+                elsewhere = before and origins[before[0]].source != origin.source
+                renumber = elsewhere and origin.source.unit != "line" and said not in captions
+                if row["annotator_id"] is None or renumber:
                     row["annotator_id"] = next(n for n in numbers[image] if (image, n) not in taken)
                 key = (image, row["annotator_id"])
                 if split_of.setdefault(image, split) != split:
@@ -57,6 +65,7 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
                     fault = "duplicate key", f"image {image}, annotator {key[1]} is also at {first}"
                 else:
                     seen[key] = (shard, row["line"])
+                    captions.add(said)
                     tally.count(split)
                     yield row | {"split": split, "shard": shard}
                     continue
@@ -68,5 +77,6 @@ def build(out: Path, *shards: Path, origins: list[Origin]) -> Tally:
 
 def _rows_of(narratives: Path, sentences: Path) -> Iterator[Row]:
     lengths = pc.list_value_length(read_table(sentences, "token_utterance")[0]).to_pylist()
-    for number, row in enumerate(read_rows(narratives, "image_id", "annotator_id", "line")):
+    rows = read_rows(narratives, "image_id", "annotator_id", "line", "caption")
+    for number, row in enumerate(rows):
         yield row | {"row": number, "token_count": lengths[number]}

@@ -14,6 +14,7 @@ import msgspec
 from tracecap.errors import TracecapError
 from tracecap.files.patterns import expand, typed_path
 from tracecap.pipeline.execution.tasks import Task, shard_name
+from tracecap.pipeline.readers.annotations.entries import namesakes, paths_with_folders
 from tracecap.pipeline.readers.annotations.opening import is_plain, open_annotations
 from tracecap.pipeline.readers.annotations.options import Annotations, ReadingOptions
 from tracecap.pipeline.readers.annotations.transcript import (
@@ -24,6 +25,7 @@ from tracecap.pipeline.readers.annotations.transcript import (
 from tracecap.pipeline.readers.fingerprints import Fingerprints
 from tracecap.pipeline.readers.pieces import Piece, cut
 from tracecap.pipeline.stages import narratives, sentences
+from tracecap.store.image_ids import image_id
 from tracecap.store.manifest import Manifest, Source
 from tracecap.store.shards import read_receipt
 from tracecap.store.writer import SCRATCH, Draft
@@ -74,6 +76,7 @@ class Reading:
             else:
                 meant = split in given.annotations or not given.annotations
                 self._add(split, path, (old.options if old else {}) | (flags if meant else {}))
+        self._refuse_namesakes()
         self.sentences = [*map(self._sentences, self.tasks)]
         self.misread = any(task.why == MISREAD for task in (*self.tasks, *self.sentences))
 
@@ -110,6 +113,23 @@ class Reading:
         self.sources.append(Source(split, str(path), found.unit, digests, lines, options))
         self.tasks += tasks
         self.notes += found.notes
+
+    def _refuse_namesakes(self) -> None:
+        """Those of one file are bad records. Between files, nothing tells which is amiss."""
+        files = {
+            Path(each.path): each.options for each in self.sources if Path(each.path).is_file()
+        }
+        owners: dict[str, Path] = {}
+        for path, options in files.items() if len(files) > 1 else ():
+            listed = partial(_listed, path, msgspec.convert(options, ReadingOptions))
+            found = self.fingerprints.learn(f"folders {options}", path, list[str], listed)
+            owners |= dict.fromkeys(found, path)
+        for image, both in namesakes(owners).items():
+            where = dict.fromkeys(str(f) for p, f in owners.items() if image_id(p) == image)
+            raise TracecapError(
+                f"{' and '.join(where)} list {both}. Photographs are matched by name alone, so "
+                "rename one. If they are one photograph, give it the same folder in both files."
+            )
 
     def _add_stored(self, source: Source) -> None:
         """A file may be deleted once it is in the store, unless a shard has to be mended."""
@@ -158,6 +178,10 @@ class Reading:
 
     def _has(self, file: str) -> bool:
         return read_receipt(self.root, file) is not None
+
+
+def _listed(path: Path, options: ReadingOptions) -> list[str]:
+    return paths_with_folders(open_annotations(path, None, options))
 
 
 def begin_reading(draft: Draft, given: Annotations) -> Reading:

@@ -16,6 +16,7 @@ from tracecap.store.tokens import tokenize
         "A dog waits...|Really?!|Yes.",
         'A sign says "Stop."|"Go," says another (a small one.)|The end.',
         "Pears etc. in a bowl, and figs etc.|In the background, a wall.",
+        "A 5 lb. bag from www.example.com.|It weighs 2 oz.|The end.",
         "There are 3.|The sky.|trees",
         "一只狗。|一只猫！|好",
     ],

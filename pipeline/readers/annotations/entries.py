@@ -7,7 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
+
+import msgspec
 
 from tracecap.errors import BadRecord
 from tracecap.pipeline.execution.report import NOT_DESCRIBED
@@ -42,6 +45,18 @@ class Skipped(BadRecord):
     def __init__(self, reason: str, detail: str, entry: Entry | None = None) -> None:
         super().__init__(reason, detail)
         self.entry = entry
+
+
+class Flags(msgspec.Struct, kw_only=True, gc=False):
+    """For records that are decoded into typed fields."""
+
+    is_rejected: Any = None
+    is_precanned: Any = None
+    is_spam: Any = None
+
+    @property
+    def flag(self) -> str:
+        return next((name for name in Flags.__struct_fields__ if is_true(getattr(self, name))), "")
 
 
 class _Flagged(str):
@@ -132,7 +147,7 @@ def without_namesakes(file: AnnotationFile, again: Callable[[], AnnotationFile])
     for place in file.places:
         entries = [entry for entry in place if isinstance(entry, Entry)]
         if entries and clashes is None and _folders(entries[0].path):
-            clashes = _namesakes(e.path for p in again().places for e in p if isinstance(e, Entry))
+            clashes = namesakes(_paths(again().places))
         if entries and clashes and (both := clashes.get(image_id(entries[0].path))):
             why = f"the {whole} has {both}. Photographs are matched by name alone, so rename one."
             yield [Skipped("one name in two folders", why, entry) for entry in entries]
@@ -140,14 +155,27 @@ def without_namesakes(file: AnnotationFile, again: Callable[[], AnnotationFile])
             yield place
 
 
-def _namesakes(paths: Iterable[str]) -> dict[str, str]:
+def paths_with_folders(file: AnnotationFile) -> list[str]:
+    """None, unless the first records have any: such a file may be gigabytes of traces."""
+    first = list(islice(file.places, 200))
+    if not any(map(_folders, _paths(first))):
+        return []
+    return [*filter(_folders, dict.fromkeys(_paths(chain(first, file.places))))]
+
+
+def _paths(places: Iterable[Place]) -> Iterator[str]:
+    return (entry.path for place in places for entry in place if isinstance(entry, Entry))
+
+
+def namesakes(paths: Iterable[str]) -> dict[str, str]:
     """The ids that `paths` place in different folders, each with two of its paths."""
     fullest: dict[str, str] = {}
     found = {}
     for path in dict.fromkeys(paths):
         other = fullest.setdefault(image := image_id(path), path)
         folders, others = _folders(path), _folders(other)
-        if any(a != b for a, b in zip(folders, others, strict=False)):
+        rooted = path.startswith("./") and other.startswith("./")  # as `find` and ExifTool list
+        if any(a != b for a, b in (zip_longest if rooted else zip)(folders, others)):
             found[image] = f"{other} and {path}"
         elif len(folders) > len(others):
             fullest[image] = path

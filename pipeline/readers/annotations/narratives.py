@@ -10,6 +10,7 @@ import numpy as np
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.text import open_text, utf8
 from tracecap.pipeline.readers.annotations import records, short_points, traces
+from tracecap.pipeline.readers.annotations.entries import Flags
 from tracecap.pipeline.readers.annotations.records import MAX_LINE_BYTES
 from tracecap.pipeline.readers.annotations.retiming import agrees, retimed
 from tracecap.pipeline.readers.annotations.traces import Point, Trace, trace_of
@@ -46,7 +47,7 @@ class _Utterance(msgspec.Struct, gc=False):
     end_time: float
 
 
-class _Record(msgspec.Struct, gc=False):
+class _Record(Flags, gc=False):
     image_id: str | int | float
     annotator_id: int | None = None
     caption: str | None = None
@@ -156,6 +157,8 @@ def _unremarkable_times(group: Sequence[_Record]) -> Sequence[np.ndarray | None]
 def _narrative(
     record: _Record, times: np.ndarray | None = None, trace: Trace | None = None
 ) -> Narrative:
+    if record.flag:
+        raise BadRecord("flagged", f"it is marked {record.flag}.")
     name, utterances = canonical_id(record.image_id), _utterances(record)
     times = _times(record, utterances) if times is None else times
     caption = record.caption if record.caption and record.caption.strip() else " ".join(utterances)

@@ -74,7 +74,8 @@ def _open_text(path: Path, split: str | None, options: ReadingOptions) -> Annota
         file.seek(0)
         first = _first_lines(file, options)
     if not first:
-        return Document(path, options).open(split) if _JSON.match(head) else open_csv(path, options)
+        is_json = _JSON.match(head) and not re.match(r'\[.*"\]\t\S', head)  # a list in a TSV's cell
+        return Document(path, options).open(split) if is_json else open_csv(path, options)
     if _needs_no_parsing(first, options):
         return AnnotationFile("line", [], (_line(each, None) for each in _lines(path, options)))
     keys = Keys(path, filter(None, map(_load, _lines(path, options))), options)

@@ -34,8 +34,11 @@ _CAPTION = (
     *("caption", "captions", "(image|photo|picture)captions?|caption(str|text)", "sentences?|raw"),
     f"text|alt|alttext|(image|photo)?descriptions?|.*caption(?!(?:s|ed)?(?:{_ABOUT_CAPTIONS})).*",
 )
+_MORE = "second|third|fourth|fifth|other|extra|additional|alt|alternate|alternative"
+_FURTHER_CAPTION = f"({_MORE})caption|caption({_MORE}|[b-e])"
+_BY_A_MODEL = "pred|prediction|hypothesis|(predicted|generated)(caption|text)?"
 _MAYBE_CAPTION = "comments?|title"
-_FOLDER_NAME = "directory|folder|filepath"
+_FOLDER_NAME = "dir|directory|(sub)?folder|album|filepath"
 _OTHER_IDS = {"imageid": "id", "imgid": "imgid", "cocoid": "cocoid"}
 
 SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
@@ -46,7 +49,9 @@ _PHRASE = re.compile(r"[^\W\d],?\s+[^\W\d]|[\u0e00-\ud7ff]{2}")  # two words, or
 _PROSE = re.compile(r"[^\W\d],?\s+\S++\s+[^\W\d]|[\u0e00-\ud7ff]{5}")  # more than a person's name
 _ANYTHING = re.compile(".")
 _CODE = re.compile(rf"{ID.pattern}|true|false|yes|no", re.I)
-_SERIAL = re.compile(r"[A-Za-z][A-Za-z_-]*\d{2}[\w-]*")  # IMG_0012
+_SERIAL = re.compile(r"[A-Za-z][A-Za-z_-]*\d{2}[\w.-]*")  # IMG_0012
+_NUMBER = re.compile(r"\d+")
+_SENTENCE = re.compile(r".*[.!]", re.S)
 _FOLDER = re.compile(r"\.|([.~]*/|[A-Z]:\\).*|(?!\d|http)(?=.*[/\\])\S*")
 _URL = re.compile(r"https?://.*")
 
@@ -61,16 +66,27 @@ class Columns:
         self.image = self._images[0]
         folders = self._named([_FOLDER_NAME]) if any(header) else self._mostly(_FOLDER)
         self._folder = [at for at in folders if at not in self._images]
+        self._further: list[int] = []
+        self.named = bool(options.caption_column)
         self.captions = self._asked(options.caption_column, "caption") or self._find_captions()
         numbers = {re.sub(r"\D", "", self.names[at]) for at in self.captions}
         self._rivals = not options.caption_column and len(numbers) < max(2, len(self.captions))
+        if not options.caption_column:
+            self._further = self._worded([_FURTHER_CAPTION])
+            self.captions = self.captions + self._further
         self._flags, self._other_ids = self._named([FLAG.pattern]), self._named(_OTHER_IDS)
-        self._annotator = self._named(["annotatorid"])
+        self.numeric = self._mostly(_NUMBER)
+        self.stopped = self._mostly(_SENTENCE)
+        """The columns whose cells mostly end in a full stop."""
+        workers = self._mostly(re.compile(r"\w*[^\W\d]\w*"))  # such as Mechanical Turk's ids
+        self._annotator = [at for at in self._named(["annotatorid"]) if at not in workers]
 
     def note(self) -> str:
+        unread = self._worded(_CAPTION)
         return (
             f"{self._where}: the images are read from {self._list([self.image])}, and the captions "
-            f"from {self._list(self.captions)}. --image-column and --caption-column name others."
+            f"from {self._list(self.captions)}{f', not {self._list(unread)}' * bool(unread)}. "
+            "--image-column and --caption-column name others."
         )
 
     def read(self, cells: Sequence[Any]) -> Place:
@@ -96,7 +112,7 @@ class Columns:
     def _texts(self, image: object, cells: Sequence[Any]) -> list[str]:
         """Rivals serve as one column while they agree, as a photograph's copies of a field do."""
         held = {at: texts_of(cells[at]) for at in self.captions}
-        if not self._rivals or len(held) == 1:
+        if not self._rivals or len(held) - len(self._further) == 1:
             return [text for texts in held.values() for text in texts]
         real = {at: each for at, each in held.items() if not all(map(PLACEHOLDER.fullmatch, each))}
         if len({*map(tuple, real.values())}) > 1:
@@ -120,12 +136,16 @@ class Columns:
         found = found or self._best(_MAYBE_IMAGE) or self._unindexed(self._mostly(ID))
         if not found:
             raise self._choose([], "image", "show no column of")
-        first = [row[found[0]] for row in self._rows[:2]]
-        if self.names[found[0]] == "id" and first in (["0", "1"], ["1", "2"]):  # row numbers?
-            found = sorted({*found, *self._mostly(_SERIAL), *self._named([".+(no|nr|num|ref)"])})
+        if found[0] in self._mostly(_NUMBER) and not self._is_of_pictures(found[0]):  # of rows?
+            counts = [row[found[0]] for row in self._rows[:2]] in (["0", "1"], ["1", "2"])
+            named = self._named(["negative|scan|original|slide", *[".+(no|nr|num|ref)"] * counts])
+            found = sorted({*found, *self._mostly(_SERIAL), *named})
         if any(len({image_id(row[at]) for at in found if row[at]}) > 1 for row in self._rows):
             raise self._choose(found, "image")
         return found
+
+    def _is_of_pictures(self, at: int) -> bool:
+        return not self.names[at] or at in self._named([*_IMAGE, _PHOTO_ID])
 
     def _find_captions(self) -> list[int]:
         others = set(self._unindexed(range(len(self.names)))) - {*self._images, *self._folder}
@@ -133,6 +153,11 @@ class Columns:
         for name in _CAPTION:
             among = others if name in ("caption", "captions") else worded
             if found := [at for at in self._named([rf"({name})\d*"]) if at in among]:
+                # "Fig. 1" under `Caption` does not outrank a description, nor a caption a model's.
+                rivals = [_BY_A_MODEL, *([] if self._has(_PHRASE, found[0]) else _CAPTION)]
+                prose = [at for at in self._named(rivals) if at in worded and self._has(_PROSE, at)]
+                if {*prose} - {*found} and self._has(_ANYTHING, found[0]):
+                    raise self._choose([*{*found, *prose}], "caption")
                 return found
         if doubtful := others & set(self._named([_MAYBE_CAPTION])):
             doubtful = {at for at in doubtful if self._has(_ANYTHING, at)} or doubtful
@@ -145,6 +170,11 @@ class Columns:
         if len(found) > 1:
             raise self._choose(found, "caption")
         return found
+
+    def _worded(self, patterns: Iterable[str]) -> list[int]:
+        """The columns of such names that hold phrases, and are not read yet."""
+        named = self._named(rf"({pattern})\d*" for pattern in patterns)
+        return [at for at in named if at not in self.captions and self._has(_PHRASE, at)]
 
     def _named(self, patterns: Iterable[str]) -> list[int]:
         found = (at for p in patterns for at, n in enumerate(self.names) if re.fullmatch(p, n))

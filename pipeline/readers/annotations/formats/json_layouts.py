@@ -13,6 +13,7 @@ import msgspec
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers.annotations.entries import (
     AnnotationFile,
+    Flags,
     Place,
     Skipped,
     captioned,
@@ -38,9 +39,9 @@ class _CocoImage(msgspec.Struct):
     file_name: str | None = None
 
 
-class _Sentence(msgspec.Struct):
+class _Sentence(Flags):
     raw: str | None = None
-    tokens: list[str] = []
+    tokens: tuple[str, ...] = ()
 
 
 class _KarpathyImage(msgspec.Struct):
@@ -120,8 +121,9 @@ class Document:
             ids = {key: str(value) for key, value in given.items() if value is not None}
             fields = {"other_ids": ids, "path": f"{image.filepath or '.'}/{image.filename}"}
             wanted = _includes(split, image.split)
-            for text in (each.raw or " ".join(each.tokens) for each in image.sentences):
-                yield captioned(image.filename, [text], {}, "", **fields) if wanted else []
+            for each in image.sentences:
+                texts = [each.raw or " ".join(each.tokens)]
+                yield captioned(image.filename, texts, {}, each.flag, **fields) if wanted else []
         if not any(_includes(split, found) for found in splits):
             raise TracecapError(
                 f"{self._path} has no image in the split '{split}'. Name one of its splits, as in "

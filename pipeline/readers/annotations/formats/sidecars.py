@@ -19,7 +19,13 @@ from tracecap.store.image_ids import IMAGE_SUFFIXES, image_id
 MAX_CHARACTERS = 1 << 17
 
 _ABOUT_THE_SET = re.compile(r"(read_?me|licen[cs]e)\b.*|notes|classes|labels|captions", re.I)
-_WRAP = re.compile(r"(?<![.!?\n])\n(?=[a-z])")
+# A line goes on if it ends on such a word. So does one within a sentence that a full stop ends,
+# if the next is in lower case or it is as long as an editor makes them.
+_WRAP = re.compile(
+    r"(\b(?:an?|the|and|of|in|on|at|to|with|by|near|from|is|are)) *\n(?=.)"
+    r"|(^[^\n]{55,}(?<![.!?])|(?<![.!?\n])(?=\n[a-z]))\n(?=[^.!?]{0,300}[.!?])",
+    re.M,
+)
 
 
 def sidecars_under(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -54,7 +60,10 @@ def _place(sidecar: Path, options: ReadingOptions) -> Place:
         text = file.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
         return [BadRecord("line too long", f"{sidecar} has over {MAX_CHARACTERS:,} characters.")]
-    lines = (_WRAP.sub(" ", text) if text[:1].isupper() else text).split("\n")
+    joined = _WRAP.sub(r"\1\2 ", text).split("\n")
+    lines = [
+        line for line in joined if not re.fullmatch(r"\d+( [\d.]+){4,} *", line)
+    ]  # YOLO's boxes
     place = captioned(
         sidecar.stem, texts_of(lines), {}, path=str(sidecar.absolute().with_suffix(""))
     )

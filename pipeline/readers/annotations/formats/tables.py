@@ -33,6 +33,7 @@ _CANDIDATE = re.compile(
     rf'(?:^(?:"[^"]*+"|[^\t;,|\n])*+|(?:{SUFFIX})"?|(?=\t))([\t;,|])', re.M | re.I
 )
 _SENTENCE = re.compile(r"(\S+\s+){2}.*[.!]")
+_LOWER_CASE_WORDS = re.compile(r"(?!not? |date )[a-z]+( [a-z]+)+\.?")  # "not known" is a year's
 # A path that a tab follows is one cell, whatever it holds: `caption` prints its lines so.
 _WORDS = re.compile(rf'^[^\t\n]*(?:{SUFFIX})(?=\t)|(?:"[^"\n]*+"|, |[^\t;,|\n])++', re.M | re.I)
 
@@ -131,8 +132,18 @@ def _runs_on(row: Row, columns: Columns, delimiter: str) -> bool:
             continue
         is_open, is_lower = caption[-1] not in ".!?", after[0].islower()
         typed = f"{caption}{delimiter} {after}" in row.line and (is_open or is_lower)
-        ends_it = is_open and is_lower and re.search(r" \w+\.$", after) and '"' not in row.line
-        if ends_it or (typed and f"{delimiter} {caption}" not in row.line):
+        if typed and f"{delimiter} {caption}" not in row.line:
+            return True
+        ends_it = at in columns.stopped and is_lower and re.search(r" \w+\.$", after)
+        misplaced = at + 1 in columns.numeric and _LOWER_CASE_WORDS.fullmatch(after)
+        thousands = re.search(
+            rf"\d{delimiter}\d{{3}} [a-z]", f"{caption[-1]}{delimiter}{after[:5]}"
+        )
+        if (
+            is_open
+            and not (columns.named or '"' in row.line)
+            and (ends_it or misplaced or thousands)
+        ):
             return True
     return False
 
@@ -160,7 +171,7 @@ def _rows(source: Iterator[str | None], delimiter: str) -> Iterator[Row | BadRec
     def remaining(taken: list[str | None]) -> Iterator[str]:
         while (line := ahead.popleft() if ahead else next(source, "")) != "":
             taken.append(line)
-            if line is None or (len(taken) > 1 and _begins_row(line, delimiter)):
+            if line is None or (len(taken) > 1 and _is_apart(taken[0] or "", line, delimiter)):
                 return
             yield line
 
@@ -183,7 +194,10 @@ def _cells(lines: Iterator[str], delimiter: str) -> list[str] | None:
         return None
 
 
-def _begins_row(line: str, delimiter: str) -> bool:
+def _is_apart(opened: str, line: str, delimiter: str) -> bool:
+    """Whether `line` is a row of its own, although the line `opened` left a quote open."""
+    if opened.startswith('"') and any(map(FILE_NAME.fullmatch, opened.strip().split("\t")[1:])):
+        return True
     first, found, _ = line.partition(delimiter)
     return bool(found and (FILE_NAME.fullmatch(first) or (found == "\t" and '"' not in first)))
 

@@ -440,3 +440,73 @@ def test_a_workbook_that_is_vast_or_damaged_is_refused(saved, tmp_path):
     for path in (vast, saved(vast.read_bytes()[:-40])):
         with pytest.raises(TracecapError, match=r"is damaged.*limit of 1 GiB"):
             read(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"file,Caption,Second caption\n7.jpg,{CAT},{OWL}\n3.jpg,{HEN},\n", SEVERAL),
+        (f"file,caption,caption_alt\n7.jpg,{CAT},{OWL}\n3.jpg,{HEN},\n", SEVERAL),
+        (f'["{CAT}", "{OWL}"]\t7.jpg\n["{HEN}"]\t3.jpg\n', SEVERAL),
+        (f"file,annotator_id,caption\n7.jpg,A3X9,{CAT}\n3.jpg,A1B,{HEN}\n", BOTH),
+        (
+            '"Open all night\t7.jpg\nA pipe of 5"\t3.jpg\n',
+            [("7", '"Open all night'), ("3", 'A pipe of 5"')],
+        ),
+        ("file,caption,notes\n7.jpg,A cat,scanned in 2001.\n", [("7", "A cat")]),
+        (
+            "file,caption,year\n7.jpg,A cat,not known\n3.jpg,A hen,1950\n",
+            [("7", "A cat"), ("3", "A hen")],
+        ),
+        (
+            "file,caption,year\n7.jpg,Two cats,one red\n3.jpg,A hen,1950\n",
+            ["unquoted comma", ("3", "A hen")],
+        ),
+        ("file,caption,notes\n7.jpg,A crowd of 1,000 people\n", ["unquoted comma"]),
+        (f"album,file,caption\nRome,1.jpg,{CAT}\nOslo,1.jpg,{HEN}\n", NAMESAKES),
+        (f"SourceFile,Description\n./old/1.jpg,{CAT}\n./1.jpg,{HEN}\n", NAMESAKES),
+    ],
+)
+def test_tables_that_are_close_to_others(saved, text, expected):
+    assert read(saved(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        (f"file,Caption,Description\n7.jpg,Fig. 1,{CAT}\n", "'Caption', 'Description'"),
+        (f"image,prediction,caption\n7.jpg,{OWL},{CAT}\n", "'prediction', 'caption'"),
+        (f"row_id,scan,caption\n1,IMG_0012,{CAT}\n", "'row_id', 'scan'"),
+        (f"ID,Bild,Caption\n2,IMG_0012.HEIC,{CAT}\n5,IMG_0013.HEIC,{HEN}\n", "'ID', 'Bild'"),
+        (f"id,negative,caption\n4,1950-17,{CAT}\n", "'id', 'negative'"),
+    ],
+)
+def test_a_column_does_not_win_by_its_name_alone(saved, text, columns):
+    with pytest.raises(TracecapError, match=f"columns {columns} could each be"):
+        read(saved(text))
+
+
+def test_a_column_of_prose_that_is_not_read_is_named(saved):
+    [note] = opened(saved(f"file,caption,Description\n7.jpg,{CAT},{OWL}\n")).notes
+    assert "from column 'caption', not column 'Description'" in note
+
+
+def test_a_flagged_karpathy_sentence_is_skipped(saved):
+    sentences = [{"raw": HEN, "is_rejected": True}, {"raw": CAT, "is_rejected": False}]
+    images = [{"filename": "7.jpg", "split": "train", "sentences": sentences}]
+    assert read(saved({"images": images})) == ["flagged", ("7", CAT)]
+
+
+@pytest.mark.parametrize(
+    ("text", "captions"),
+    [
+        ("A man walks in\nNew York with a dog.", ["A man walks in New York with a dog."]),
+        ("a man walks\nslowly home.\nA hen.\n", ["a man walks slowly home.", "A hen."]),
+        (f"{'A long ' * 8}road to New\nYork.", [f"{'A long ' * 8}road to New York."]),
+        ("A dog on a porch\na pup asleep\n", ["A dog on a porch", "a pup asleep"]),
+        ("0 0.5 0.5 0.2 0.2\n", []),
+    ],
+)
+def test_a_sidecars_wrapped_lines_are_joined_and_no_others(tmp_path, text, captions):
+    (tmp_path / "7.txt").write_text(text)
+    assert read(tmp_path) == ([("7", each) for each in captions] or ["not described"])
