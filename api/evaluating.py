@@ -26,13 +26,9 @@ from tracecap.pipeline.readers.images import load_image
 from tracecap.store.image_ids import image_id
 from tracecap.store.reader import Store
 from tracecap.store.tables import read_table
+from tracecap.vlm.published import SEEN
 
 References = dict[str, list[str]]
-
-_SEEN = (
-    "SmolVLM was trained on COCO's training images and on part of Localized Narratives' Open "
-    "Images, so its scores on those read too high. COCO's val2017 is not among the training images."
-)
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +97,7 @@ def _of_photographs(request: EvaluateRequest) -> dict[str, Any]:
     result = benchmark.result(describe, captioner.reads_trace, request.meteor, request.spice)
     base = captioner.run.base if captioner.run else captioner
     if base and "smolvlm" in base.name.lower():
-        result.scores["notes"].append(_SEEN)
+        result.scores["notes"].append(SEEN)
     if save:
         _save(result, save)
     return result.scores | {"model": captioner.name}

@@ -35,8 +35,8 @@ class MapFolder:
     def __init__(self, folder: Path, captioner: Captioner, run: str) -> None:
         if not isinstance(captioner.backend, TrainedRun):
             raise TracecapError(
-                "--maps draws a trained run's attention, and this is a pretrained model. "
-                "Give --run, or draw one photograph with --png."
+                "--maps is for runs that were trained from scratch, and this is a pretrained "
+                "model. Give --run such a run, or draw one photograph with --png."
             )
         self._folder, self._finder, self._run = folder, captioner.backend.finder, run.encode()
         if head := self._finder.head:

@@ -11,14 +11,15 @@ from tracecap.model.config import MACHINE, Config
 from tracecap.model.run import EXPORTED_WEIGHTS, Record, Run
 from tracecap.model.training.journal import read_log
 from tracecap.store.reader import Store
+from tracecap.vlm.published import SEEN
 
 _USE = "```sh\ntracecap caption photo.jpg --run THIS_FOLDER\n```"
 _ANY = "Captions are drafts. They can name what is not there, and repeat the biases of the data."
 _ADAPTED = (
     "It says one sentence of a picture, or of each thing that is pointed at, in English.",
     "It leaves out names, dates and the text on signs, which it could only invent.",
-    "The base model's licence and limits apply. SmolVLM was trained on COCO's training images, so "
-    "scores on those read too high.",
+    "It fetches facebook/detr-resnet-50, without which circled things are named less often.",
+    f"The base model's licence and limits apply. {SEEN}",
 )
 _FROM_SCRATCH = "It knows only the words of its training captions, and may assert any of them."
 _IMPORTED = "It was trained on imported features, so it captions only those, and no photograph."

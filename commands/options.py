@@ -140,9 +140,9 @@ def for_loading(run: Path | None, weights: str | None, changes: dict[str, str]) 
     from tracecap.api.backends.pretrained import SETTINGS
 
     if run:
-        from tracecap.model.run import Run
+        from tracecap.model.run import RECORD, Run
 
-        if not Run.open(run).base:
+        if not ((run / RECORD).exists() and Run.open(run).base):
             return {"weights": weights, "decode": changes}
     ctx = click.get_current_context()
     standing = pairs(tuple((ctx.default_map or {}).get("changes", ())), "KEY=VALUE")

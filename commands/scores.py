@@ -69,7 +69,14 @@ _SUITS = {
 @options.config
 def evaluate(changes: dict[str, str], as_json: bool, **flags: Any) -> None:
     """Caption a split or a folder, and score the captions."""
-    print_result(tracecap.evaluate(**_keywords(flags | {"decode": changes})), as_json)
+    keywords = _keywords(flags | {"decode": changes})
+    if keywords.get("decode") and not keywords.get("model"):
+        keywords["decode"] = _decode_for(keywords["run"] or Path("run"), changes)
+    print_result(tracecap.evaluate(**keywords), as_json)
+
+
+def _decode_for(run: Path, changes: dict[str, str]) -> dict[str, str]:
+    return options.for_loading(run, None, changes)["decode"]
 
 
 def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
@@ -178,6 +185,6 @@ def _evaluated(runs: list[Path], flags: dict[str, Any]) -> list[Result]:
     from tracecap.api.evaluating import prepared
 
     conditions = {name: flags[name] for name in (*_OF_A_SPLIT, "instances")}
-    request = partial(EvaluateRequest, decode=flags["changes"], meteor=False, **conditions)
-    evaluations = [prepared(request(run=run)) for run in runs]
+    request = partial(EvaluateRequest, meteor=False, **conditions)
+    evaluations = [prepared(request(run=r, decode=_decode_for(r, flags["changes"]))) for r in runs]
     return [evaluation.result() for evaluation in evaluations]

@@ -41,6 +41,7 @@ from tracecap.store.reader import Store
 from tracecap.store.regions import Regions
 from tracecap.store.tables import read_table
 from tracecap.store.tau import milliseconds
+from tracecap.vlm.published import SEEN
 
 VERSION = 6
 _TRIALS = 32  # in a batch
@@ -71,8 +72,8 @@ class Evaluation:
                 f"--reverse is for runs that read windows. {run.folder} says a sentence for each "
                 "thing that a trace points at, in whichever order."
             )
-        if run.base and features.settings["weights"] != run.base.name:
-            run = replace(run, weights=features.settings["weights"])  # it has moved since
+        if run.base and not Path(run.followed(run.base.name)).exists():
+            run = replace(run, weights=features.settings["weights"])  # which may be a copy
         config = run.record.config.for_decoding(request.decode)
         config = replace(config, data=replace(config.data, reverse=request.reverse))
         tau_ms = run.record.tau_ms if request.tau is None else milliseconds(request.tau)
@@ -201,7 +202,7 @@ class Evaluation:
     def _caveats(self) -> list[str]:
         notes, windows = self.split.caveats(), self.split.corpus.narratives["windows"]
         if self.run.base:
-            return notes
+            return [*notes, SEEN]
         if self.config.needs_trace and (untraced := np.sum(windows == 0)):
             notes.append(f"{untraced:,} narratives have no trace, which this model expects.")
         if self.config.model.trace and (cut := np.sum(windows > self.config.data.max_windows)):

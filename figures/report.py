@@ -87,7 +87,7 @@ def _summary(run: Run, decode: dict[str, Any]) -> dict[str, str]:
     weights = {"guidance": loss.guidance, "contrastive": loss.contrastive, "penalty": loss.penalty}
     return {
         "Preset": record.preset,
-        "Model": f"width {model.width}, {run.family.summary(record.config)}",
+        "Model": f"width {model.width}, " * (not run.base) + run.family.summary(record.config),
         "Trace": f"trained at τ = {record.tau_ms / 1000:g} s" if model.trace else "not used",
         "Loss weights": ", ".join(f"{name} {w:g}" for name, w in weights.items() if w)
         or "words only",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,13 @@ from tracecap.files.documents import read_document
 from tracecap.files.hub import ModelFiles
 from tracecap.files.relocation import relocated
 from tracecap.model.base import Base
-from tracecap.model.config import Config
+from tracecap.model.config import MACHINE, Config
 from tracecap.model.families.family import Family
 from tracecap.model.families.registry import family_named
 from tracecap.model.networks.network import Network
 from tracecap.model.text.subwords import Subwords
 from tracecap.model.text.vocabulary import Vocabulary
+from tracecap.store.reader import Store
 
 FORMAT = 2
 """The newest. A run that has no base, and is not exported, is still written in format 1."""
@@ -120,8 +121,12 @@ class Run:
     def base_files(self) -> ModelFiles:
         assert self.base
         name = self.weights or self.followed(self.base.name)
+        if not (self.weights or self.exported or Path(name).exists()) and Path(name).is_absolute():
+            with suppress(TracecapError):  # its store may have been told where it is now
+                name = Store(self.store).features(self.record.features.name).settings["weights"]
         base = Base(name, self.base.revision if name == self.base.name else None, self.base.digest)
-        return base.files(str(self.folder), "Put it back, or name a copy with --weights.")
+        mend = "Put it back, or give a copy as --weights to `caption` or to `extract-features`."
+        return base.files(str(self.folder), mend)
 
     @property
     def exported(self) -> bool:
@@ -162,7 +167,9 @@ class Run:
         return family.network(record.config, record.features.width, len(self.vocabulary))
 
     def trained_model(self, checkpoint: str | None = None) -> Network:
-        model = self.new_model()
+        usual = {key: value for key, value in Config().flat().items() if key in MACHINE}
+        here = msgspec.structs.replace(self.record, config=self.record.config.changed(usual))
+        model = replace(self, record=here).new_model()
         self.load(model, checkpoint)
         return model.eval()
 

@@ -105,7 +105,7 @@ def opened(library: Library | None) -> Library:
 
 def _features(store: Store, run: Run | None) -> tuple[FeatureSet, str | None]:
     """The features to show, and why the model cannot read them, if it cannot."""
-    if run is None:
+    if run is None or run.base:
         return store.features(), "The store has no photograph of it for the model to look at."
     from tracecap.model.training.compatibility import features_for  # with torch
 

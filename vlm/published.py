@@ -9,6 +9,10 @@ from tracecap.files.hub import ModelFiles, find_model
 
 DEFAULT = "HuggingFaceTB/SmolVLM-500M-Instruct"
 REVISION = "753c1752602b5e739af7a7fa6947a635051897a3"
+SEEN = (
+    "SmolVLM was trained on COCO's training images and on part of Localized Narratives' Open "
+    "Images, so its scores on those read too high. COCO's val2017 is not among the training images."
+)
 
 
 def model_files(model: str | os.PathLike[str] | None, revision: str | None = None) -> ModelFiles:

@@ -91,7 +91,8 @@ class Adapted(Network):
         self.train()
 
     def forward(self, batch: Batch, *, attention: bool = False, sampling: float = 0) -> Outputs:
-        views, shape = views_of(batch, self._reads_trace), batch.tokens.shape
+        # Attention that is to be measured is not zoomed, or it would be where the trace is.
+        views, shape = views_of(batch, self._reads_trace and not attention), batch.tokens.shape
         watched = self._watched if attention or self._needs_attention else ()
         with self._autocast(), disable_input_dtype_casting(self):
             pictures = self._pictures(batch.scene.features, views)

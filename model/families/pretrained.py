@@ -60,7 +60,9 @@ def _adapt(config: Config, base: ModelFiles) -> Network:
 
 
 def _check(config: Config) -> None:
-    for name in filter(config.flat().get, _UNSUPPORTED):
+    changed = dict(config.flat().items() - Config().flat().items())
+    unused = [name for name in changed if name.startswith("decode.") and name not in DECODE]
+    for name in (*filter(changed.get, _UNSUPPORTED), *unused):
         raise TracecapError(f"{name} is for models that are trained from scratch. Leave it out.")
 
 

@@ -21,9 +21,13 @@ def visible_words(
     """
     words = [word.lower() for word in sentence]
     start = next((at for at, word in enumerate(words) if is_content(word)), len(words))
-    articles = [at for at in range(start) if words[at] in _ARTICLES]
+    articles = [
+        at for at in range(start) if words[at] in _ARTICLES and words[at + 1 : at + 2] != ["of"]
+    ]
     start = articles[-1] + 1 if articles else start
     names = _names(sentence, is_name)
+    if all(name for name, word in zip(names, words, strict=True) if word[0].isalpha()):
+        return []  # even "Buffalo, New York", although a buffalo is a thing
     first = next((at for at in range(start, len(words)) if names[at]), 0)
     # All after the comma goes from "Wheat stubble, central Ohio".
     end = max((at for at in range(start, first) if words[at] == ","), default=None)

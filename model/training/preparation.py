@@ -77,7 +77,10 @@ def prepare(request: TrainRequest) -> Job:
     if config.data.source == "auto":
         known = saved.record.config.data.source if saved else None
         config = config.changed({"data.source": known or _source(store, features.name, config)})
-    if not orphan:
+    inherits = (
+        parent and not request.preset and parent.record.config.data.source == config.data.source
+    )
+    if not (orphan or inherits):
         given = {key: value for key, value in request.changes.items() if key != "data.source"}
         config = config.changed({**family.for_targets.get(config.data.source, {}), **given})
     targets = config.data.source if config.needs_targets else None
@@ -105,6 +108,8 @@ def prepare(request: TrainRequest) -> Job:
     if saved:
         check_resumable(saved, run)
     corpus = replace(corpus, vocabulary=run.vocabulary)
+    if base:
+        _check_teachable(corpus)
     return Job(run, store, *corpus.hold_out(config.data.holdout, config.data.max_holdout), parent)
 
 
@@ -181,6 +186,19 @@ def _vocabulary(store: Store, config: Config, parent: Run | None) -> Vocabulary:
             "Lower data.min_count."
         )
     return vocabulary
+
+
+def _check_teachable(corpus: Corpus) -> None:
+    """By the first narratives of the first shard."""
+    shard = corpus.narratives["shard"][0]
+    rows = corpus.narratives["row"][corpus.narratives["shard"] == shard][:1000].tolist()
+    samples = corpus.read_shard(shard)
+    empty = sum(len(samples[row].tokens) == 0 for row in rows)
+    why = "Names, years and what is not English are left out, and capitals are taken for names."
+    if empty == len(corpus):
+        raise TracecapError(f"No training caption in {corpus.root} has anything to teach. {why}")
+    if empty:
+        log.warning(f"{empty:,} of the first {len(rows):,} captions have nothing to teach. {why}")
 
 
 def _check_traces(corpus: Corpus, config: Config, *, inherited: bool) -> None:

@@ -110,7 +110,7 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
                 journal.write(step, "training", reading | {"learning_rate": rate})
                 if validate and len(job.held_out):
                     validation = _validate(job, learner, metric, journal, step)
-                    if validation.beats(best):
+                    if validation.beats(best) or validation.loss == 0:  # nothing to judge by
                         best = validation
                         run.save("best", learner.model, Progress(step, best), {})
                 if switching:  # papers report scores from both before and after

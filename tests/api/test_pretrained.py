@@ -168,7 +168,7 @@ def test_any_other_model_is_shown_crops(llava, chats):
         (["--box", "0,0,1,1", "--box", "10,20,300,200"], 1, "Box 2 (10,20,300,200) is not within"),
         (["--box", "nan,0,1,1"], 1, "is not within"),
         (["--box", "0.5,0.1,0.2,0.3"], 1, "is empty"),
-        (["--maps", "maps"], 1, "trained run's attention"),
+        (["--maps", "maps"], 1, "trained from scratch"),
         (["--set", "decode.temperature=1"], 1, "is for trained runs"),
         (["--set", "decode.beam=1000"], 1, "the limit is 16"),
         (["--weights", "photos"], 1, "no config.json"),

@@ -10,12 +10,17 @@ import pytest
 import torch
 from made import as_json, stage, torchrun, tracecap
 from safetensors.torch import load_file, save_file
+from starlette.testclient import TestClient
+from studio_client import TRACES, record
 from vlms import ADAPTING, encoded_store, loops
 
 from tracecap import load
 from tracecap.model.run import Progress, Run
 from tracecap.model.training.journal import read_log
 from tracecap.model.training.learner import Learner
+from tracecap.store.reader import Store
+from tracecap.studio.app import create_app
+from tracecap.studio.loading import Model
 
 BOXES = [[0, 0, 0.5, 0.5], [0.5, 0.4, 1, 1]]
 LOSSES = {"generation", "guidance", "contrastive", "penalty"}
@@ -120,6 +125,40 @@ def test_fine_tuning_starts_from_the_parents_adapters(adapted):
     )
 
 
+def test_fine_tuning_keeps_the_parents_switches(adapted, train):
+    train("--steps=1", "--set=loss.guidance=0", "--run=parent")
+    tracecap("train", "--init-from=parent", "--store", adapted / "store")
+    assert Run.open(Path("run")).record.config.loss.guidance == 0
+
+
+def test_captions_with_nothing_to_teach_are_counted_or_refused(adapted, train):
+    shutil.copytree(adapted / "store", "store")
+    for first, code, said in [
+        ("1941", 1, "No training caption"),
+        ("A cat.", 0, "3 of the first 4"),
+    ]:
+        rows = [f"0,{first}", *(f"{n},Decatur Alabama 1941" for n in (1, 2, 3))]
+        made.write_lines(Path("titles.csv"), ["image,caption", *rows])
+        stage("build-supervision", "--annotations=train=titles.csv", "--source=gradcam")
+        assert said in train("--steps=1", "--set=data.source=gradcam", store="store", code=code)
+
+
+def test_a_run_from_a_gpu_is_evaluated_here_whatever_the_project_sets_for_others(adapted):
+    saved = shutil.copytree(adapted / "run", Path("run")) / "run.json"
+    saved.write_text(saved.read_text().replace('"device": "auto"', '"device": "cuda"'))
+    Path("tracecap.yaml").write_text("set: {decode.word_penalty: 0.5}")
+    scores = as_json("evaluate", "--no-meteor")
+    assert scores["decode"]["word_penalty"] == 0
+    assert scores["grounding"] < 100  # which the zoom would give to any model
+
+
+def test_the_studio_captions_a_stored_image_from_its_photograph(adapted):
+    captioner = load(adapted / "run")
+    app = create_app(Model(captioner), Store(adapted / "store"), "127.0.0.1")
+    said = record(TestClient(app, "http://127.0.0.1"), "store:3")["caption"]
+    assert said == captioner.caption(adapted / "images/000000000003.jpg", TRACES).text
+
+
 def test_a_split_is_evaluated_as_its_photographs_are_captioned(adapted):
     run = shutil.copytree(adapted / "run", Path("run"))
     scores = as_json("evaluate", "--no-meteor", "--html=report.html")
@@ -140,7 +179,12 @@ def test_a_base_that_is_missing_or_changed_is_refused(tiny_vlm, train):
     assert "needs its base model" in tracecap("caption", photo, code=1).stderr
     assert "needs its base model" in train("--run=new", store="store", code=1)
     assert tracecap("caption", photo, "--weights=moved").stdout.startswith("A ")
+    stage("extract-features", "--detector=vlm", "--weights=moved", "--images=images")
+    tracecap("export-run", "--output=export")
+    Path("moved").rename("gone")
     changed_copy(tiny_vlm, base)
+    changed_copy(tiny_vlm, "moved")
+    assert as_json("evaluate", "--run=export", "--store=store", "--no-meteor")["items"] == 4
     assert "made with another base model" in tracecap("caption", photo, code=1).stderr
     assert "made with another base model" in train("--run=new", store="store", code=1)
 
@@ -153,6 +197,8 @@ def test_a_store_of_another_encoder_is_refused(adapted, tiny_vlm, built, train):
         assert "another encoder" in said.lower()
 
 
-@pytest.mark.parametrize("setting", ["model.clock=true", "train.self_critical=0.1"])
+@pytest.mark.parametrize(
+    "setting", ["model.clock=true", "train.self_critical=0.1", "decode.word_penalty=2"]
+)
 def test_settings_of_other_families_are_refused(train, setting):
     assert "trained from scratch" in train(f"--set={setting}", code=1)

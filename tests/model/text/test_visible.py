@@ -18,6 +18,7 @@ from tracecap.store.tokens import as_written
         ("Trucks at Union Stockyards.", "trucks"),
         ("Farmers At Auction", "farmers at auction"),
         ("FSA client with a plough", "client with a plough"),
+        ("One of the men holds a rope.", "men holds a rope"),
         ("1938", ""),
     ],
 )
