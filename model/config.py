@@ -19,6 +19,7 @@ Weight = Annotated[float, Meta(ge=0)]
 Positive = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Chance = Annotated[float, Meta(ge=0, le=1)]
+_HEAT = "decode.temperature"
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,11 @@ class Config:
     def changed(self, settings: Mapping[str, object]) -> Config:
         """A copy with some settings, by dotted name, replaced. Values may be text."""
         config, known = self, self.flat()
+        if "decode.beam" not in settings and _parsed(_HEAT, settings.get(_HEAT, 0), Weight):
+            settings = {
+                **settings,
+                "decode.beam": 1,
+            }  # sampling takes the place of a preset's beams
         for name, value in settings.items():
             if name not in known:
                 raise TracecapError(f"{name} is not a setting. {nearest(name, known)}")

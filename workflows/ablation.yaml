@@ -7,6 +7,7 @@ variables:
   likelihood: {train.steps: 2990, train.self_critical: 0}   # the preset's first 92%
   order: {train.steps: 260, train.self_critical: 1}         # and the rest
   cider: {train.steps: 260, train.self_critical: 1, train.order_reward: 0}
+  greedy: {decode.beam: 1, decode.word_penalty: 0.5}
 store: ${store}
 train:
   preset: tracecap-small
@@ -42,16 +43,24 @@ steps:
           run: ${runs}/clock
           set: ${likelihood}
           evaluate:
-            set: {decode.word_penalty: 0, decode.phrase_penalty: 0, decode.whole_sentences: false}
+            set:
+              {decode.beam: 1, decode.word_penalty: 0, decode.phrase_penalty: 0,
+               decode.whole_sentences: false}
           against: LoopCAG
         - name: + search rules
           run: ${runs}/clock
+          evaluate:
+            set: ${greedy}
           against: + clock
         - name: + CIDEr-D reward
           run: ${runs}/cider
           set: ${cider}
+          evaluate:
+            set: ${greedy}
           against: + search rules
         - name: + order reward
           run: ${runs}/order
           set: ${order}
+          evaluate:
+            set: ${greedy}
           against: + CIDEr-D reward

@@ -28,11 +28,18 @@ steps:
         - name: LoopCAG
           run: ${runs}/loopcag
           preset: ${baseline}
+        - name: LoopCAG, with our beams
+          run: ${runs}/loopcag
+          preset: ${baseline}
+          evaluate:
+            set: {decode.beam: 3, decode.length_penalty: 1}
         - name: Ours, with LoopCAG's training and decoding
           run: ${runs}/tracecap
           evaluate:
             checkpoint: likelihood
-            set: {decode.word_penalty: 0, decode.phrase_penalty: 0, decode.whole_sentences: false}
+            set:
+              {decode.beam: 1, decode.word_penalty: 0, decode.phrase_penalty: 0,
+               decode.whole_sentences: false}
           against: LoopCAG
         - name: Ours
           run: ${runs}/tracecap

@@ -37,6 +37,7 @@ _SMALL = {
     "data.max_holdout": 16,
     "train.steps": 50,
     "train.batch_size": 15,
+    "train.accumulate": 3,
     "train.learning_rate": 5e-4,
     "train.warmup": 0.1,
     "train.log_every": 5,

@@ -37,7 +37,9 @@ _TRACECAP = {
     "data.drop_trace": 0.1,
     "train.self_critical": 0.08,
     "train.order_reward": 1.5,
-    "decode.word_penalty": 0.5,
+    "decode.beam": 3,
+    "decode.length_penalty": 1,
+    "decode.word_penalty": 1,
     "decode.phrase_penalty": 5,
     "decode.whole_sentences": True,
 }

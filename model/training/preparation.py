@@ -25,6 +25,7 @@ from tracecap.store.tau import milliseconds
 STARTING = ".starting"
 """In a run's folder until its first `last` checkpoint, which a kill may part from the others."""
 _ADDED = ("model.pace", "model.pointing")  # to presets since a release: a run keeps its own
+_MOST_EPOCHS = 3  # for adapters, which soon know a small collection by heart
 _LIBRARIES = ("torch", "transformers", "peft", "safetensors")
 
 log = logging.getLogger(__name__)
@@ -87,6 +88,9 @@ def prepare(request: TrainRequest) -> Job:
     corpus = Corpus.open(store, "train", features, tau_ms, Vocabulary(SPECIAL), targets=targets)
     if not base:  # which is steered without having seen a trace, and is cut short by design
         _check_traces(corpus, config, inherited=parent is not None)
+    elif not (orphan or "train.steps" in request.changes):
+        most = -(-_MOST_EPOCHS * len(corpus) // config.train.batch_size)
+        config = config.changed({"train.steps": min(config.train.steps, most)})
     identity, data = identify(store, features, corpus)
     inherited = orphan.record.parent if orphan else None
     record = Record(

@@ -41,7 +41,7 @@ def train(request: TrainRequest, metric: Metric) -> None:
     with joined_compute(config.train) as compute, ExitStack() as stack:
         if compute.rank > 0:
             logging.getLogger("tracecap").setLevel(logging.ERROR)
-        job = prepare(request)
+        config = (job := prepare(request)).run.record.config
         if job.run.last_progress().step == config.train.steps:
             if config.decode != Run.open(request.run).record.config.decode:
                 log.warning("The run keeps its decode settings. Give them to evaluate or caption.")

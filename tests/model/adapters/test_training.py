@@ -125,6 +125,13 @@ def test_fine_tuning_starts_from_the_parents_adapters(adapted):
     )
 
 
+def test_a_small_collection_is_gone_through_only_three_times(adapted):
+    command = ["train", "--store", adapted / "store", "--preset=pretrained-small"]
+    tracecap(*command)
+    assert Run.open(Path("run")).last_progress().step == 5  # 24 narratives, in batches of 15
+    assert "To train afresh" in tracecap(*command).stderr
+
+
 def test_fine_tuning_keeps_the_parents_switches(adapted, train):
     train("--steps=1", "--set=loss.guidance=0", "--run=parent")
     tracecap("train", "--init-from=parent", "--store", adapted / "store")

@@ -8,8 +8,10 @@ import pytest
 import torch
 from models import FAMILIES, WORDS, batch_of, random_model, random_samples
 
+from tracecap.errors import TracecapError
 from tracecap.model.config import DecodeConfig
 from tracecap.model.decoding.search import search
+from tracecap.model.families.registry import preset
 from tracecap.model.text.vocabulary import END, UNKNOWN
 
 ALLOWED = [END, *range(UNKNOWN + 1, WORDS)]
@@ -136,3 +138,11 @@ def test_sampling_follows_the_models_distribution(model):
     assert [first[token] / 4000 for token in ALLOWED[1:]] == pytest.approx(
         expected.tolist(), abs=0.03
     )
+
+
+def test_sampling_takes_the_place_of_a_presets_beams():
+    config = preset("tracecap")
+    assert config.decode.beam == config.for_decoding({"decode.temperature": "0"}).decode.beam == 3
+    assert config.for_decoding({"decode.temperature": ".7"}).decode.beam == 1
+    with pytest.raises(TracecapError, match="needs decode"):
+        config.for_decoding({"decode.temperature": 1, "decode.beam": 3})
