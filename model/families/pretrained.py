@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from tracecap.files.hub import ModelFiles
     from tracecap.model.networks.network import Network
 
-DECODE = {"decode.beam": 3, "decode.length_penalty": 0.0}
-"""The frozen model's, for a whole picture."""
+DECODE = {"decode.beam": 3, "decode.length_penalty": 1.5}
+"""For a whole picture. They are all that its search takes."""
 _PRETRAINED = DECODE | {
     "model.rank": 16,
     "model.dropout": 0.0,
