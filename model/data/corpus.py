@@ -105,7 +105,7 @@ class Corpus:
 
 def word_counts(store: Store) -> dict[str, int]:
     """How often each word occurs in the training split."""
-    if store.manifest.sources and not store.manifest.find("vocabulary"):
+    if store.manifest.sources and all(each.split != "train" for each in store.manifest.sources):
         store.catalog("train")  # explains a store without a training split
     table = read_table(store.paths("vocabulary")[0])
     return dict(zip(table["token"].to_pylist(), table["count"].to_pylist(), strict=True))

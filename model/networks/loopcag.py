@@ -76,13 +76,16 @@ class LoopCAG(Network):
     def _timing(self, batch: Batch, trace: EncodedTrace) -> tuple[Tensor, Tensor, Tensor | None]:
         """`Outputs`' places, log durations and lag. Only training sees a reference's timing."""
         assert self.clock is not None
-        timed = batch.starts.isfinite() & self.training
+        timed = batch.starts.isfinite()
         if not self.pace:
-            log_durations = self.clock.log_durations(batch.tokens)
-            return batch.starts.where(timed, starts(log_durations)), log_durations, None
+            now = starts(log_durations := self.clock.log_durations(batch.tokens))
+            return batch.starts.where(timed, now) if self.training else now, log_durations, None
         timetable = self.timetable(batch.tokens, trace)
-        now = timetable.slipped(batch.starts).where(timed, timetable.walk())
-        return now, timetable.durations(now).log(), (batch.starts - now).where(timed, 0)
+        now, behind = timetable.walk(), None
+        if self.training:
+            now = timetable.slipped(batch.starts).where(timed, now)
+            behind = (batch.starts - now).where(timed, 0)
+        return now, timetable.durations(now).log(), behind
 
     def timetable(self, tokens: Tensor, trace: EncodedTrace) -> Timetable:
         assert self.clock is not None and self.pace is not None

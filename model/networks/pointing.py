@@ -49,7 +49,8 @@ def shares_inside(scene: Scene) -> Tensor:
 def shares_meant(scene: Scene) -> Tensor:
     """(B, M, N): each window's share for each region. They sum to 1, or to 0 if it is in none.
 
-    A region's fit is its best intersection over union with the box around a span of windows.
+    A region's fit is its best intersection over union with the box around a span of windows. So
+    just before and after the hand outlines a region, a thing inside that region ties with it.
     """
     inside = shares_inside(scene) * (scene.window_mask[..., None] & scene.region_mask[:, None])
     if not inside.shape[1]:

@@ -14,7 +14,7 @@ from vlms import loops, tiny_llava
 
 import tracecap
 from tracecap import Regions, TracecapError
-from tracecap.api.backends import pretrained
+from tracecap.vlm import published
 from tracecap.vlm.decoder import Decoder
 from tracecap.vlm.encoder import Encoder
 
@@ -92,7 +92,7 @@ def test_a_blank_scan_is_called_blank(captioner):
 
 
 def test_with_no_run_the_default_model_is_used_and_named(tiny_vlm, captioner, photos, monkeypatch):
-    monkeypatch.setattr(pretrained, "DEFAULT", str(tiny_vlm))
+    monkeypatch.setattr(published, "DEFAULT", str(tiny_vlm))
     result = made.tracecap("caption", photos[0])
     assert result.stdout == f"{captioner.caption(photos[0]).text}\n"
     assert f"default model is used: {tiny_vlm}" in result.stderr

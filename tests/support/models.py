@@ -36,8 +36,15 @@ def criterion_of(config):
     return Criterion(config.loss, 7, family_named(config.model.family).losses)
 
 
-def random_samples(count, seed=0):
-    """(sample, boxes, features), each with its own numbers of tokens, windows and regions."""
+def _proper(boxes):
+    return np.hstack([np.sort(boxes[:, :4].reshape(-1, 2, 2), 1).reshape(-1, 4), boxes[:, 4:]])
+
+
+def random_samples(count, seed=0, proper=False):
+    """(sample, boxes, features), each with its own numbers of tokens, windows and regions.
+
+    Only `proper` boxes have their corners in order, and so can overlap.
+    """
     rng, samples = np.random.default_rng(seed), []
     for tokens, windows, regions in rng.integers(3, 10, (count, 3)):
         sample = Sample(
@@ -49,13 +56,10 @@ def random_samples(count, seed=0):
             scores=rng.random((tokens, regions)).astype(np.float16),
             token_time=np.column_stack([np.arange(tokens) * 0.7, np.full(tokens, 0.7)]),
         )
-        samples.append(
-            (
-                sample,
-                rng.random((regions, 4)) / 2 + [0, 0, 0.5, 0.5],
-                rng.normal(size=(regions, FEATURES)),
-            )
-        )
+        boxes = rng.random((regions, 4))
+        if proper:
+            boxes, sample = _proper(boxes), sample._replace(windows=_proper(sample.windows))
+        samples.append((sample, boxes, rng.normal(size=(regions, FEATURES))))
     return samples
 
 

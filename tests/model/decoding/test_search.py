@@ -85,7 +85,7 @@ def test_it_equals_uncached_decoding(model, config):
 @pytest.mark.parametrize("family", ["tracecap", "plain clock", "lstm"])
 @pytest.mark.parametrize("beam", [1, 3])
 def test_every_family_equals_its_uncached_decoding(family, beam):
-    model, samples = random_model(FAMILIES[family]), random_samples(6)
+    model, samples = random_model(FAMILIES[family]), random_samples(6, proper=family == "tracecap")
     samples[2] = (samples[2][0].without_trace(), *samples[2][1:])
     with torch.no_grad():
         for weight in (p for p in model.parameters() if p.ndim > 1):

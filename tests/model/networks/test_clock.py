@@ -87,6 +87,7 @@ def test_it_learns_the_task_and_how_long_words_take(built):
     settings = {
         **{"model.encoder_layers": 1, "model.decoder_layers": 1, "model.dropout": 0},
         **{"train.learning_rate": 1e-2, "train.self_critical": 0, "data.holdout": 0},
+        "model.pace": False,  # with which a word's usual duration is only one factor of its own
     }
     flags = [*TINY, "--preset=tracecap-small", *(f"--set={k}={v}" for k, v in settings.items())]
     tracecap("train", "--store", built, "--steps=150", *flags)

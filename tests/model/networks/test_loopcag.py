@@ -98,11 +98,11 @@ def test_losses_do_not_depend_on_padding(family, losses):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_weight_learns_under_autocast(family):
-    model, batch = random_model(FAMILIES[family]).train(), batch_of(random_samples(3))
+    model, batch = random_model(FAMILIES[family]).train(), batch_of(random_samples(3, proper=True))
     with torch.autocast("cpu", torch.bfloat16):
         losses = criterion_of(FAMILIES[family])(model(batch, sampling=0.5), batch)
     losses["total"].backward()
-    assert all(weight.grad.abs().sum() > 0 for weight in model.parameters())
+    assert not [name for name, weight in model.named_parameters() if not weight.grad.any()]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

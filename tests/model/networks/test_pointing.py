@@ -28,10 +28,17 @@ def test_a_windows_share_of_a_region_on_paper():
     assert found[0, :, 0].tolist() == pytest.approx([0.5, 0])
 
 
-def test_of_nested_regions_it_is_the_one_that_is_outlined():
-    scene = scene_of([ROOM, TABLE, CUP], around(CUP) + around(ROOM) + around(TABLE))
-    assert shares_inside(scene)[0, :4].min() == pytest.approx(1)  # which cannot tell them apart
-    assert shares_meant(scene)[0].argmax(-1).tolist() == [2] * 4 + [0] * 4 + [1] * 4
+@pytest.mark.parametrize("outlined", range(3))
+def test_of_nested_regions_it_is_the_one_that_is_outlined(outlined):
+    regions = [ROOM, TABLE, CUP]
+    scene = scene_of(regions, around(regions[outlined]))
+    assert shares_inside(scene)[0, :, 0].min() == pytest.approx(1)  # which cannot tell them apart
+    assert shares_meant(scene)[0, :, outlined].min() > 0.99
+
+
+def test_just_before_the_hand_outlines_what_holds_it_both_are_meant():
+    meant = shares_meant(scene_of([ROOM, CUP], around(CUP) + around(ROOM)))[0, :, 1]
+    assert meant.tolist() == pytest.approx([1, 1, 0.5, 0.5, 0, 0, 0, 0], abs=0.1)
 
 
 def test_a_still_pointer_means_the_smallest_region_under_it():
