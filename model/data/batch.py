@@ -66,7 +66,9 @@ class Batch(NamedTuple):
             return self
         part = self.map(lambda each: each.tensor_split(parts)[number])
         if len(self.scene.boxes) < len(self.scene_of):
-            part = part._replace(scene=self.scene.rows(part.scene_of))
+            # Neighbours go on sharing their scene, though finding them waits for the device.
+            scenes, scene_of = part.scene_of.unique_consecutive(return_inverse=True)
+            return part._replace(scene=self.scene.rows(scenes), scene_of=scene_of)
         return part._replace(scene_of=torch.arange(len(part.tokens), device=part.tokens.device))
 
     def with_features(self, features: Tensor) -> Batch:
