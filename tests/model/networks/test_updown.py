@@ -111,6 +111,7 @@ def test_an_image_is_read_once_for_all_its_captions(built, monkeypatch, accumula
     job = prepare(TrainRequest(store=built, preset="attention-penalty-small", settings=settings))
     [(batch, members)] = loader.stream(training_batches(job, CPU), [0], CPU.device)
     assert (len(members), len(reads)) == (12, 6)
+    assert sum(len(batch.part(n, accumulate).scene.boxes) for n in range(accumulate)) == 6
 
     learner = new_learner(job, CPU)
     apart = batch._replace(scene=batch.scene.rows(batch.scene_of), scene_of=torch.arange(12))
