@@ -1,7 +1,11 @@
+from .api.archive.captioning import caption_folder
+from .api.archive.search import Index, search
+from .api.archive.sidecars import export_catalogue
 from .api.captioner import Captioner, load
-from .api.collection import caption_folder
 from .api.dataset import StoreDataset
 from .api.exporting import export_run
+from .api.narratives.locating import locate
+from .api.narratives.transcribing import transcribe
 from .api.stages import (
     build_supervision,
     evaluate,
@@ -22,6 +26,7 @@ __all__ = [
     "Caption",
     "Captioner",
     "Family",
+    "Index",
     "Network",
     "Outputs",
     "Regions",
@@ -31,10 +36,14 @@ __all__ = [
     "build_supervision",
     "caption_folder",
     "evaluate",
+    "export_catalogue",
     "export_run",
     "extract_features",
     "import_features",
     "load",
+    "locate",
+    "search",
     "train",
     "train_classifier",
+    "transcribe",
 ]

@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 from tracecap import __version__
-from tracecap.commands import captions, concepts, projects, recipes, scores, stages, stores, studio
+from tracecap.commands import concepts, projects, recipes, scores, stages, stores, studio
+from tracecap.commands.archive import captions, search, sidecars
+from tracecap.commands.narratives import locate, transcribe
 from tracecap.errors import Stopped, TracecapError
 
 
@@ -64,6 +66,12 @@ def tracecap(config: str | None) -> None:
 
 
 for command in (
+    captions.caption,
+    search.search,
+    studio.studio,
+    sidecars.export,
+    transcribe.transcribe,
+    locate.locate,
     projects.init,
     concepts.propose_concepts,
     stages.train_classifier,
@@ -72,8 +80,6 @@ for command in (
     stages.build_supervision,
     stages.train,
     scores.evaluate,
-    captions.caption,
-    studio.studio,
     stages.export_run,
     scores.score,
     scores.compare,

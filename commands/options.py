@@ -11,6 +11,7 @@ from click.core import ParameterSource
 from tracecap.commands.configuration import load_settings
 from tracecap.errors import TracecapError
 from tracecap.model.training.request import TrainRequest
+from tracecap.pipeline.execution.workers import Workers
 from tracecap.pipeline.requests import StageRequest
 from tracecap.recipes.settings import flag_form
 
@@ -110,6 +111,24 @@ run_or_model = stacked(
     ),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def workers(default: str) -> Callable[[F], F]:
+    """The fields of `Workers`."""
+    flags = flags_of(
+        Workers,
+        workers=(
+            f"Processes or cluster jobs; 0 works in this process.  [default: {default}]",
+            click.IntRange(0),
+        ),
+        scheduler="Use this Dask scheduler's workers.",
+        worker_timeout=(
+            "How long to wait without a worker.  [default: 60, or 3600 in a queue]",
+            click.FloatRange(0, min_open=True),
+        ),
+    )
+    cluster = click.option("--cluster", type=click.UNPROCESSED, hidden=True)  # a settings block
+    return stacked(flags, cluster)
 
 
 def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str | None]:

@@ -41,21 +41,9 @@ _OF_FINE_TUNING = "Of fine-tuning; ignored with --head-only.", click.IntRange(1)
 
 def _stage_flags(request: type[StageRequest], **helps: Help) -> Callable[[F], F]:
     """A stage's own flags, among those that every stage has."""
-    every = flags_of(
-        request,
-        max_bad=("Fail if more than this share has to be skipped.", click.FloatRange(0, 1)),
-        workers=(
-            "Processes or cluster jobs; 0 works in this process.  [default: one per GPU or core]",
-            click.IntRange(0),
-        ),
-        scheduler="Use this Dask scheduler's workers.",
-        worker_timeout=(
-            "How long to wait without a worker.  [default: 60, or 3600 in a queue]",
-            click.FloatRange(0, min_open=True),
-        ),
-    )
-    cluster = click.option("--cluster", type=click.UNPROCESSED, hidden=True)  # a settings block
-    return options.stacked(options.store, flags_of(request, **helps), every, cluster)
+    most = "Fail if more than this share has to be skipped.", click.FloatRange(0, 1)
+    own = flags_of(request, **helps, max_bad=most)
+    return options.stacked(options.store, own, options.workers("one per GPU or core"))
 
 
 def _keywords(flags: dict[str, Any]) -> dict[str, Any]:

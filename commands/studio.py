@@ -15,6 +15,7 @@ from tracecap.commands.options import PATH
 from tracecap.errors import TracecapError
 
 if TYPE_CHECKING:
+    from fastapi import APIRouter
     from starlette.types import ASGIApp
 
     from tracecap.studio.loading import Model
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 @click.command()
 @options.run_or_model
 @click.option("--store", type=PATH, help="A store to browse.  [default: the run's]")
+@click.option("--catalogue", type=PATH, help="A file from `caption --output`, to review.")
+@click.option("--record", type=PATH, help="A folder of photographs, to record narratives of.")
+@click.option("--narratives", type=PATH, default="narratives.jsonl", help="Where --record saves.")
 @click.option("--open", "browse", is_flag=True, help="Open the page in a browser.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8642, help="0 picks a free one.")
 @click.option("--host", default="127.0.0.1", help="Any other address lets other machines in.")
@@ -30,22 +34,24 @@ if TYPE_CHECKING:
 @options.decode
 @options.config
 def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any) -> None:
-    """Draw on a photograph in a browser, and read a caption."""
+    """Draw on a photograph in a browser, review a catalogue, or record narratives."""
     from tracecap.studio.guards import is_loopback
     from tracecap.studio.server import address_of, listen, serve
 
     # First, so that a busy port is reported before a run takes its seconds to load.
     with listen(host, port) as listener:
+        job = {name: flags.pop(name) for name in ("catalogue", "record", "narratives")}
         model = _model(**flags)
-        app = _app(model, store, host)
+        app = _app(model, store, host, _job(model, **job))
         if not is_loopback(listener.getsockname()[0]):
             click.echo(
                 f"There is no password: whoever can reach {host} can use the studio, and see the "
-                "store's photographs and narratives.",
+                "photographs and narratives. They can change a catalogue and add recordings too.",
                 err=True,
             )
         click.echo(f"The studio is at {address_of(listener)}  (Ctrl-C stops it)")
-        model.start()
+        if not job["record"] or options.typed("catalogue"):  # recording needs no captions
+            model.start()
         if browse:  # some browsers' commands last as long as their window
             threading.Thread(target=_browse, args=[address_of(listener)], daemon=True).start()
         serve(app, listener)
@@ -66,13 +72,30 @@ def _model(
     return Model(load()) if run else Loading(model_files(model), load)
 
 
-def _app(model: Model, store: Path | None, host: str) -> ASGIApp:
+def _job(
+    model: Model, catalogue: Path | None, record: Path | None, narratives: Path
+) -> APIRouter | None:
+    """A flag wins over the settings."""
+    if catalogue and record and options.typed("catalogue") == options.typed("record"):
+        raise click.UsageError("Give --catalogue or --record, and not both.")
+    if record and not options.typed("catalogue"):
+        from tracecap.studio.recording import routes as recording
+
+        return recording.routes(record, narratives)
+    if catalogue:
+        from tracecap.studio.review import routes as review
+
+        return review.routes(model, catalogue)
+    return None
+
+
+def _app(model: Model, store: Path | None, host: str, job: APIRouter | None) -> ASGIApp:
     from tracecap.store.reader import Store
     from tracecap.studio.app import create_app
 
     folder = store or (model.run.store if model.run and not model.run.exported else None)
     try:
-        return create_app(model, Store(folder) if folder else None, host)
+        return create_app(model, Store(folder) if folder else None, host, job)
     except TracecapError as error:
         # A project's settings name its store before it is built, and a model can do without.
         if store and (model.run or options.typed("store")):
@@ -83,7 +106,7 @@ def _app(model: Model, store: Path | None, host: str) -> ASGIApp:
                 f"the images of a store. {error}"
             ) from None
         click.echo(f"Going on without the store. {error}", err=True)
-        return create_app(model, None, host)
+        return create_app(model, None, host, job)
 
 
 def _browse(address: str) -> None:

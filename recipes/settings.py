@@ -17,7 +17,19 @@ _PAIRS = ("annotations", "changes")  # a mapping in YAML, and KEY=VALUE as a fla
 # Consent to destroy something is never a standing setting, nor is what one command works on.
 _CONSENTS = {"yes", "overwrite", "drop-tau", "drop-features", "drop-split"}
 FLAGS_ONLY = _CONSENTS | {"config", "dry-run", "var"}
-FLAGS_ONLY |= {"recipe", "folder", "image", "names", "a", "b", "box"}
+FLAGS_ONLY |= {
+    "recipe",
+    "folder",
+    "image",
+    "names",
+    "a",
+    "b",
+    "box",
+    "query",
+    "queries",
+    "caption",
+    "file",
+}
 _NAME_OR_PATH = ("weights", "architecture", "model")
 _TRAINING = ("model", "loss", "data", "train")  # the sections of `set` that shape a new run
 # At the top these would be taken for settings of `train`, which they never reach.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
@@ -28,7 +28,10 @@ Replies = Generator[dict[str, Any] | None, None, None]
 """None is a step that has nothing to show."""
 
 
-def create_app(model: Model, store: Store | None, host: str = "127.0.0.1") -> ASGIApp:
+def create_app(
+    model: Model, store: Store | None, host: str = "127.0.0.1", job: APIRouter | None = None
+) -> ASGIApp:
+    """`job` has the routes of a page that takes the drawing page's place at `/`."""
     library = Library(store, model.run) if store else None
     held = pictures.Pictures(model, library)
     uploading, working = asyncio.Semaphore(2), asyncio.Lock()  # an upload may be half a gigabyte
@@ -92,6 +95,8 @@ def create_app(model: Model, store: Store | None, host: str = "127.0.0.1") -> AS
         tau = model.captioner.tau if model.run else None
         return _json(replay(opened(library), tau, image, annotator))
 
+    if job:
+        app.include_router(job)
     for expected in (TracecapError, OSError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(expected, _explain)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

@@ -7,10 +7,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from tracecap.api.archive.maps import MapFolder, without_maps
 from tracecap.api.backends.backend import Captioned, Steering
 from tracecap.api.captioner import Captioner
 from tracecap.api.inputs import BoxesLike, PathLike, Paths, TraceLike, paths_of
-from tracecap.api.maps import MapFolder, without_maps
 from tracecap.collection.caption_file import CaptionFile, open_captions
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.files.patterns import typed_path

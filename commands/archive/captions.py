@@ -98,8 +98,8 @@ def _write(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[s
 
 
 def _print(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
-    from tracecap.api.collection import each_outcome, find_photographs, fingerprint
-    from tracecap.api.maps import MapFolder
+    from tracecap.api.archive.captioning import each_outcome, find_photographs, fingerprint
+    from tracecap.api.archive.maps import MapFolder
 
     steering = captioner.steering(flags["trace"], flags["tau"], flags["boxes"])
     paths = [p for each in given for p in (find_photographs([each]) if each.is_dir() else [each])]

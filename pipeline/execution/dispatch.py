@@ -1,42 +1,48 @@
-"""Hands tasks to a Dask cluster and collects their receipts. No array crosses the scheduler."""
+"""Hands tasks to a Dask cluster and collects their results. No array crosses the scheduler."""
 
 import pickle
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
+from typing import Any, NamedTuple
 
 from distributed import Client, Future, KilledWorker
 
 import tracecap
 from tracecap.errors import TracecapError
 from tracecap.pipeline.execution.remote import entry_point
-from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.execution.workers import Workers
-from tracecap.store.shards import Receipt
-from tracecap.store.writer import Draft
 
-_KEPT = "Finished shards are kept: the same command goes on from them."
+_KEPT = "Finished work is kept: the same command goes on from it."
 
 
-def dispatch(client: Client, where: Workers, draft: Draft, tasks: list[Task]) -> Iterator[Receipt]:
-    """Each task's receipt, as it finishes. Dask moves a dead worker's tasks to the others."""
+class Call(NamedTuple):
+    stage: str
+    function: Callable[[], Any]
+    after: tuple[str, ...] = ()
+    """The names of the calls that must end first."""
+
+
+def dispatch(
+    client: Client, where: Workers, calls: Mapping[str, Call]
+) -> Iterator[tuple[str, Any]]:
+    """Each call's name and result, as it ends. Dask moves a dead worker's tasks to the others."""
     entry, batch = entry_point(tracecap.__version__), uuid.uuid4().hex[:8]
     futures: dict[str, Future] = {}
     # What others wait for goes first, or the run would end with a chain on a single worker.
-    awaited = {file for task in tasks for file in task.after}
-    for number, task in enumerate(tasks):
-        job = pickle.dumps((draft.root, draft.owner, task))
-        earlier = [futures[file] for file in task.after if file in futures]
-        key = f"{task.stage}-{batch}-{number}"
-        priority = len(tasks) * (task.file in awaited) - number
-        futures[task.file] = client.submit(entry, job, *earlier, key=key, priority=priority)
+    awaited = {name for call in calls.values() for name in call.after}
+    for number, (name, call) in enumerate(calls.items()):
+        job, key = pickle.dumps(call.function), f"{call.stage}-{batch}-{number}"
+        earlier = [futures[each] for each in call.after if each in futures]
+        priority = len(calls) * (name in awaited) - number
+        futures[name] = client.submit(entry, job, *earlier, key=key, priority=priority)
     checked = last_worker = time.monotonic()
     while futures:
-        for file in [file for file, f in futures.items() if f.status not in ("pending", "lost")]:
-            if receipt := _receipt(futures[file]):
-                del futures[file]
-                yield receipt
+        for name in [name for name, f in futures.items() if f.status not in ("pending", "lost")]:
+            if result := _pickled_result(futures[name]):
+                del futures[name]
+                yield name, pickle.loads(result)
         time.sleep(0.05)
         # A queue's scheduler is shared with others, and should not be asked every second.
         if (now := time.monotonic()) - checked >= (5 if where.queued else 1):
@@ -47,7 +53,7 @@ def dispatch(client: Client, where: Workers, draft: Draft, tasks: list[Task]) ->
                 _end_if_hopeless(client, where, now - last_worker)
 
 
-def _receipt(future: Future) -> Receipt | None:
+def _pickled_result(future: Future) -> bytes | None:
     """None if the worker has just died holding it."""
     try:
         outcome = future.result(timeout=5)
@@ -59,7 +65,7 @@ def _receipt(future: Future) -> Receipt | None:
         outcome = f"The Dask scheduler has gone. {_KEPT}"
     if isinstance(outcome, str):
         raise TracecapError(outcome)
-    return pickle.loads(outcome)
+    return outcome
 
 
 def _has_workers(client: Client) -> bool:

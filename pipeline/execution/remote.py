@@ -6,12 +6,15 @@ import gc
 import pickle
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 from tracecap.errors import TracecapError
+from tracecap.pipeline.execution.tasks import Task
+from tracecap.store.shards import Receipt
 from tracecap.store.writer import OWNER
 
 Outcome = str | bytes
-"""A message for the user, or a pickled receipt."""
+"""A message for the user, or a pickled result."""
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
@@ -44,21 +47,30 @@ def entry_point(version: str) -> Callable[..., Outcome]:
     return tracecap_task
 
 
+class UnfitWorker(TracecapError):
+    """The message says what it lacks, and goes after the worker's name."""
+
+
 def run_job(job: bytes, worker: str) -> Outcome:
-    root, owner, task = pickle.loads(job)
+    _tune_process()
+    try:
+        return pickle.dumps(pickle.loads(job)())
+    except UnfitWorker as lack:
+        return f"{worker} {lack}"
+    except TracecapError as error:
+        return str(error)
+    except OSError as error:
+        return f"{worker} cannot use {error.filename or 'a file'}: {error.strerror or error}."
+
+
+def run_in_store(root: Path, owner: str, task: Task) -> Receipt:
     try:
         seen = (root / OWNER).read_text()
     except OSError:
         seen = None
     if seen != owner:
-        return f"{worker} cannot see the store {root}. Put it on a shared file system."
-    _tune_process()
-    try:
-        return pickle.dumps(task.run(root))
-    except TracecapError as error:
-        return str(error)
-    except OSError as error:
-        return f"{worker} cannot use {error.filename or root}: {error.strerror or error}."
+        raise UnfitWorker(f"cannot see the store {root}. Put it on a shared file system.")
+    return task.run(root)
 
 
 @cache

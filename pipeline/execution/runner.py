@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from tqdm import tqdm
 
+from tracecap.pipeline.execution.remote import run_in_store
 from tracecap.pipeline.execution.tasks import Task
 from tracecap.pipeline.execution.workers import Workers
 from tracecap.store.shards import Receipt, read_receipt
@@ -56,4 +58,6 @@ class Runner(ExitStack):
 
         if self._client is None:
             self._client = self.enter_context(clusters.connect(self.where, self.for_detector))
-        return dispatch.dispatch(self._client, self.where, self.draft, tasks)
+        run = partial(run_in_store, self.draft.root, self.draft.owner)
+        calls = {t.file: dispatch.Call(t.stage, partial(run, t), t.after) for t in tasks}
+        return (receipt for _, receipt in dispatch.dispatch(self._client, self.where, calls))

@@ -1,0 +1,1 @@
+"""An archivist's job: captions, search and sidecars for a folder of photographs."""

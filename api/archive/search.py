@@ -1,0 +1,6 @@
+class Index:
+    pass
+
+
+def search() -> None:
+    raise NotImplementedError

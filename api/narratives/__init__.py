@@ -1,0 +1,1 @@
+"""Making narratives: from speech, or from a caption alone."""

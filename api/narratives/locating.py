@@ -1,0 +1,2 @@
+def locate() -> None:
+    raise NotImplementedError

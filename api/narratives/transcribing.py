@@ -1,0 +1,2 @@
+def transcribe() -> None:
+    raise NotImplementedError

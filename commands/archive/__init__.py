@@ -1,0 +1,1 @@
+"""The commands that caption, search and export a collection."""

@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def locate() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Recording narratives in the studio."""

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from fastapi import APIRouter
+
+
+def routes(photographs: Path, narratives: Path) -> APIRouter:
+    raise NotImplementedError

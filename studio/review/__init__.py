@@ -1,0 +1,1 @@
+"""Correcting a catalogue in the studio."""
