@@ -35,6 +35,7 @@ def train_classifier(
     head_only: bool = False,
     epochs: int = ClassifierRequest.epochs,
     batch_size: int = ClassifierRequest.batch_size,
+    half: bool = ClassifierRequest.half,
     max_bad: float = ClassifierRequest.max_bad,
     workers: int | None = None,
     scheduler: str | None = None,

@@ -36,6 +36,7 @@ class _Detectors(click.Choice):
 
 _IMAGES = "A folder of photographs. Repeatable.  [default: as before]"
 _ANNOTATIONS = "Narratives or captions; FILE may be a glob. Repeatable.  [default: the store's]"
+_HALF = "Half precision, on a GPU."
 _OF_FINE_TUNING = "Of fine-tuning; ignored with --head-only.", click.IntRange(1)
 
 
@@ -69,6 +70,7 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     head_only="Leave the ResNet as it is. Quick without a GPU.",
     epochs=_OF_FINE_TUNING,
     batch_size=_OF_FINE_TUNING,
+    half=_HALF,
 )
 @options.as_json
 @options.config
@@ -87,7 +89,7 @@ def train_classifier(as_json: bool, **flags: Any) -> None:
     regions="Boxes for each image.",
     size="The shorter side in pixels.  [default: the detector's]",
     proposals="faster-rcnn: how many go through the box head; detectron2's own number is 1000.",
-    half="Half precision, on a GPU.",
+    half=_HALF,
 )
 @options.config
 def extract_features(**flags: Any) -> None:

@@ -80,6 +80,8 @@ class ClassifierRequest(StageRequest, Annotations):
     head_only: bool = False
     epochs: int = 50
     batch_size: int = 32
+    half: bool = DetectorSettings.half
+    """Fine-tune and extract in half precision, where the device is quicker in it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -38,9 +38,10 @@ def fine_tune(
     epochs: int,
     batch_size: int,
     progress: Path,
+    half: bool = True,
 ) -> Head:
     """Change `resnet` in place, and return its head. A rerun goes on from the file `progress`."""
-    learner = _Learner(resnet, start, labels)
+    learner = _Learner(resnet, start, labels, half)
     each = math.ceil(len(photographs) / batch_size)
     done, steps, saved = learner.resume(progress), epochs * each, time.monotonic()
     batches = _decoded(photographs, _schedule(len(photographs), epochs, batch_size, done))
@@ -61,9 +62,9 @@ def fine_tune(
 class _Learner:
     """Batch norms keep their first statistics, which small batches would only make noisy."""
 
-    def __init__(self, resnet: ResNet, start: Head, labels: np.ndarray) -> None:
+    def __init__(self, resnet: ResNet, start: Head, labels: np.ndarray, half: bool) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.half = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        self.half = half and self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         self.resnet, self.taught = resnet, torch.tensor(labels.any(axis=0), device=self.device)
         self.head = nn.Linear(resnet.width, len(start.bias), device=self.device)
         self.head.load_state_dict(

@@ -50,8 +50,8 @@ class Grid(Extractor):
         self.architecture, self.weights_digest = resnet.description.architecture, resnet.digest()
 
     @classmethod
-    def of(cls, weights: str) -> Grid:
-        return cls(DetectorSettings(NAME, weights))
+    def of(cls, weights: str, half: bool = DetectorSettings.half) -> Grid:
+        return cls(DetectorSettings(NAME, weights, half=half))
 
     @classmethod
     def default_weights(cls, store: Path) -> str:

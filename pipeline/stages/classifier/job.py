@@ -37,7 +37,7 @@ class Job:
     def __init__(self, request: ClassifierRequest) -> None:
         """Check the word list and fetch the weights, before the store is touched."""
         lexicon = Lexicon.read(request.concepts) if request.concepts else None
-        self.request, self.start = request, Grid.of(request.weights)
+        self.request, self.start = request, Grid.of(request.weights, request.half)
         if self.start.checkpoint.resolve().is_relative_to(request.store.resolve() / SHARDS):
             raise TracecapError(
                 f"{request.weights} is this store's own classifier. Give the weights that it "

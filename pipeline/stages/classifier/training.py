@@ -67,7 +67,7 @@ def train_classifier(request: ClassifierRequest) -> dict[str, Any]:
             features.settings["weights"] = weights
         draft.publish()
         _progress_file(draft, key).unlink(missing_ok=True)
-        index = index or features_of(Grid.of(weights))
+        index = index or features_of(Grid.of(weights, request.half))
         training = _scored(draft, classifier, others, index)
     return {"features": classifier.features, "images": training.images, "mAP": training.mean_ap}
 
@@ -88,7 +88,7 @@ def plan_classifier(request: ClassifierRequest) -> tuple[list[Task], str | None,
     elif fault := fault_of(draft.root, last.shard):
         why = f"its file is {fault}"
     else:
-        extractor = Grid.of(classifier_folder(draft, last))
+        extractor = Grid.of(classifier_folder(draft, last), request.half)
     images = Extraction(draft, job.folders(draft), extractor).tasks
     changed = images or reading.sources != draft.manifest.sources
     if last and not why and (changed or draft.manifest.is_outdated(last)):
@@ -133,8 +133,11 @@ def _train(
         head = fit_head(head, _pooled(draft.root, index, train), labels)
     else:
         paths = [photographs[image].path for image in train]
-        schedule = job.request.epochs, job.request.batch_size
-        head = fine_tune(resnet, head, paths, labels, *schedule, _progress_file(draft, key))
+        schedule, progress = (
+            (job.request.epochs, job.request.batch_size),
+            _progress_file(draft, key),
+        )
+        head = fine_tune(resnet, head, paths, labels, *schedule, progress, half=job.request.half)
 
     def build(out: Path) -> Tally:
         write_classifier(out, resnet.description, resnet.tensors(), head)
