@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.readers.images import find_images, load_image
+from tracecap.pipeline.readers.images import find_images, load_image, without_converted
 from tracecap.pipeline.upkeep.inspection import Inspection, inspect
 from tracecap.store.image_ids import image_id
 from tracecap.store.reader import Store
@@ -48,7 +48,7 @@ def photographs_by_id(folders: Iterable[Path]) -> dict[str, Path]:
     unclear = set()
     for folder in dict.fromkeys(folders):
         try:
-            for path in find_images([folder]):
+            for path in without_converted(find_images([folder])):
                 first = found.setdefault(image := image_id(path.name), path)
                 if first != path and not filecmp.cmp(first, path):
                     log.warning(f"{first} and {path} are both image {image}, so neither is shown.")

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from tracecap.errors import BadRecord
 
+HEIF_SUFFIXES = (".heic", ".heif", ".hif")
 IMAGE_SUFFIXES = (
     ".jpg",
     ".jpeg",
@@ -17,6 +18,7 @@ IMAGE_SUFFIXES = (
     ".webp",
     ".bmp",
     ".gif",
+    *HEIF_SUFFIXES,
 )
 _COCO = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.ASCII)
 _QUERY = re.compile(rf"^(\w+://[^?#]*(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))[?#].*", re.I)

@@ -6,24 +6,26 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.folders import files_under
-from tracecap.store.image_ids import IMAGE_SUFFIXES
+from tracecap.store.image_ids import HEIF_SUFFIXES, IMAGE_SUFFIXES
 
 MAX_PIXELS = 600_000_000
 """More than an A0 sheet scanned at 600 dpi."""
 ENOUGH = 2048
 """A picture is reduced by the largest whole factor that leaves its longer side this long."""
 
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
-_FOREIGN = (".arw", ".avif", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jp2", ".jxl", ".nef")
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "HEIF")
+_FOREIGN = (".arw", ".avif", ".cr2", ".cr3", ".dng", ".jp2", ".jxl", ".nef")
+_HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 _STRIP_PIXELS = 1 << 22
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,17 @@ log = logging.getLogger(__name__)
 # Pillow's own limit would refuse archive scans, and it can only be set for the whole process.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+def _open_heif(file: IO[bytes], name: str | bytes) -> ImageFile.ImageFile:
+    """The picture comes upright and in 8 bits, and its EXIF rotation is cleared."""
+    from pillow_heif import HeifImageFile  # only a process that meets one loads the codecs
+
+    return HeifImageFile(file, name)
+
+
+Image.register_open("HEIF", _open_heif, lambda head: head.startswith(_HEIF_BRANDS, 4))
+Image.register_extensions("HEIF", list(HEIF_SUFFIXES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +79,17 @@ def images_left_in(folders: Iterable[str | Path]) -> list[Path]:
     for folder in folders:
         with suppress(TracecapError):
             found += find_images([Path(folder)])
-    return found
+    return without_converted(found)
+
+
+def without_converted(paths: list[Path]) -> list[Path]:
+    """For work by id: `a.heic` gives way to the `a.jpg` that was made from it."""
+    copies = {path.with_suffix("") for path in paths if path.suffix.lower() not in HEIF_SUFFIXES}
+    return [
+        path
+        for path in paths
+        if path.suffix.lower() not in HEIF_SUFFIXES or path.with_suffix("") not in copies
+    ]
 
 
 def namesakes(first: object, second: object) -> TracecapError:
@@ -93,15 +116,24 @@ def _images_under(folder: Path, visited: set[str]) -> list[Path]:
 
 def load_image(source: Path | Held) -> Image.Image:
     """The picture with its EXIF rotation applied, in 8-bit RGB, reduced if it is very large."""
+    lent = isinstance(source, Held) and isinstance(source.content, Image.Image)
+    with open_image(source) as image:
+        return _decode(image, draft=not lent)  # a draft would shrink the caller's image
+
+
+@contextmanager
+def open_image(source: Path | Held) -> Iterator[Image.Image]:
+    """Its header is read, and no pixels. What goes wrong in the block is a `BadRecord`."""
     try:
         content = source.content if isinstance(source, Held) else source
         if isinstance(content, Image.Image):
-            return _decode(content, draft=False)  # a draft would shrink the caller's image
+            yield content
+            return
         with (
             io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file,
             Image.open(file, formats=_FORMATS) as image,
         ):
-            return _decode(image, draft=True)
+            yield image
     except Image.DecompressionBombError as error:
         detail = f"it has over {MAX_PIXELS:,} pixels. Save a smaller copy."
         raise BadRecord("image too large", detail) from error

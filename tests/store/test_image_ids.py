@@ -9,6 +9,7 @@ from tracecap.store.image_ids import image_id
         ("https://example.org/a/p1.JPG?width=800&from=/b/c.png", "p1"),
         ("https://example.org/a/p1.jpg#top", "p1"),
         ("https://example.org/show?id=7", "show?id=7"),
+        ("https://example.org/IMG_0012.HEIC?raw=1", "IMG_0012"),
         ("album/who is this?.jpg", "who is this?"),
     ],
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import made
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 from studio_client import ask, record, refusal, upload
@@ -63,6 +64,14 @@ def test_the_cache_forgets_what_was_used_longest_ago(connect, pictured, monkeypa
     shown = [client.get("api/picture", params={"picture": key}).status_code for key in keys]
     assert shown == [200, 410, 200, 200]
     assert "Open it again" in refusal(ask(client, keys[1]), 410)
+
+
+def test_a_heic_is_shown_as_a_jpeg_and_held_to_the_limit(photos, monkeypatch):
+    pillow_heif.from_pillow(Image.new("RGB", (96, 64), "teal")).save(file := io.BytesIO())
+    shown = photos.get("api/picture", params={"picture": upload(photos, file.getvalue())})
+    assert Image.open(io.BytesIO(shown.content), formats=["JPEG"]).size == (96, 64)
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 6000)
+    assert "6,000 pixels" in refusal(photos.post("api/picture", content=file.getvalue()), 413)
 
 
 @pytest.mark.parametrize("content", [b"", b"id,caption\n", b"<svg/>", jpeg(0)[:700]])

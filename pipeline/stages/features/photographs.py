@@ -12,7 +12,13 @@ from tqdm.contrib.concurrent import thread_map
 from tracecap.errors import BadRecord
 from tracecap.pipeline.execution.report import Report
 from tracecap.pipeline.readers.fingerprints import Fingerprints
-from tracecap.pipeline.readers.images import find_images, images_left_in, load_image, namesakes
+from tracecap.pipeline.readers.images import (
+    find_images,
+    images_left_in,
+    load_image,
+    namesakes,
+    without_converted,
+)
 from tracecap.pipeline.stages.features.index import Index
 from tracecap.store.image_ids import image_id
 from tracecap.store.manifest import FeatureSet
@@ -46,7 +52,7 @@ def gather(
     found: dict[str, Photograph] = {}
     seen: list[Path] = []
     for folders in batches:
-        seen += (paths := [path.absolute() for path in find_images(folders)])
+        seen += (paths := [path.absolute() for path in without_converted(find_images(folders))])
         found |= _by_id(paths, fingerprints, report)
     # Features outlive their photographs, which may be on a disk that is not there now.
     kept = {i: Photograph(i, row["source_digest"], Path(row["source"])) for i, row in known.items()}

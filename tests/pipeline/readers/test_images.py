@@ -4,13 +4,14 @@ import sys
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import ExifTags, Image
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.pipeline.readers import images
-from tracecap.pipeline.readers.images import find_images, load_image
+from tracecap.pipeline.readers.images import Held, find_images, images_left_in, load_image
 
 COLOURS = np.random.default_rng(0).integers(0, 256, (24, 40, 3), dtype=np.uint8)
 GREYS = np.arange(256, dtype=np.uint8).reshape(8, 32)
@@ -33,6 +34,39 @@ def test_images_are_found_in_nested_folders_and_sorted(tmp_path):
     wanted = touch(tmp_path, "a [1]/deep/x.JPG", "b.png", "c.TIFF", "d.jpg/e.webp")
     touch(tmp_path, "._b.png", ".thumbnails/b.png", "notes.txt", "Thumbs.db")
     assert find_images([tmp_path]) == wanted
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "@eaDir/a.jpg",
+        "#recycle",
+        "#snapshot/GMT-2024",
+        "@__thumb",
+        "@Recycle",
+        "$Recycle.Bin/S-1-5",
+        "System Volume Information",
+        "__MACOSX",
+        "Catalog Previews.lrdata/0",
+        "Mine.photoslibrary/resources/derivatives",
+    ],
+)
+def test_a_systems_folder_is_left_out_unless_it_is_named(tmp_path, folder):
+    mine, copy = touch(tmp_path, "1936/a.jpg", f"1936/{folder}/a.jpg")
+    assert find_images([tmp_path]) == [mine]
+    assert find_images([copy.parent]) == [copy]
+
+
+def test_a_persons_folder_with_such_a_name_is_read(tmp_path):
+    folders = ["#1", "@home", "Mine.photoslibrary/originals/0", "Paper recycler", "thumbnails"]
+    wanted = touch(tmp_path, *(f"{folder}/a.jpg" for folder in folders))
+    assert find_images([tmp_path]) == wanted
+
+
+def test_heif_is_found_and_gives_its_id_to_a_converted_copy(tmp_path):
+    wanted = touch(tmp_path, "a.HEIC", "a.jpg", "b.heif", "c/a.HIF")
+    assert find_images([tmp_path]) == wanted
+    assert images_left_in([tmp_path]) == wanted[1:]
 
 
 def test_links_are_followed_without_looping_or_repeating(tmp_path):
@@ -147,6 +181,34 @@ def test_exif_rotation_is_applied_once(tmp_path, name, orientation):
     np.testing.assert_allclose(pixels_of(tmp_path / name)[..., 0], upright, atol=2)
 
 
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_heif_is_turned_once_though_it_states_its_rotation_twice(tmp_path, orientation):
+    upright = np.kron([[0, 50, 100], [150, 200, 250]], np.ones((32, 32))).astype(np.uint8)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    stored = STORED_AS[orientation](upright)
+    picture = pillow_heif.from_bytes("L", stored.shape[::-1], stored.tobytes())
+    picture.save(tmp_path / "a.heic", exif=exif.tobytes(), quality=-1)
+    np.testing.assert_allclose(pixels_of(tmp_path / "a.heic")[..., 0], upright, atol=2)
+
+
+@pytest.mark.parametrize(("mode", "colour"), [("RGB;16", [200, 100, 30]), ("I;16", [90])])
+def test_ten_bit_heif(tmp_path, mode, colour):
+    deep = np.tile(np.uint16(colour) * np.uint16(257), (64, 64, 1))
+    pillow_heif.from_bytes(mode, (64, 64), deep.tobytes()).save(tmp_path / "a.hif", quality=-1)
+    assert pillow_heif.open_heif(tmp_path / "a.hif").info["bit_depth"] == 10
+    shown = np.asarray(load_image(Held((tmp_path / "a.hif").read_bytes(), "a")), int)
+    assert np.abs(shown - colour).max() <= 2
+
+
+@pytest.mark.parametrize("share", [0.02, 0.9])
+def test_part_of_a_heif_is_a_bad_record(tmp_path, share):
+    pillow_heif.from_pillow(Image.fromarray(COLOURS)).save(path := tmp_path / "a.heic")
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    with pytest.raises(BadRecord, match="Copy"):
+        load_image(path)
+
+
 def test_damaged_exif_does_not_cost_the_picture(tmp_path):
     Image.fromarray(COLOURS).save(tmp_path / "a.png", exif=b"Exif\0\0nonsense")
     assert np.array_equal(pixels_of(tmp_path / "a.png"), COLOURS)
@@ -171,7 +233,7 @@ from tracecap.pipeline.readers.images import load_image
 image = load_image(Path(sys.argv[1]))
 peak_kb = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
 print(*image.size, image.getpixel((1000, 9))[0], image.getpixel((1060, 9))[0], peak_kb)
-assert "torch" not in sys.modules
+assert not {"torch", "pillow_heif"} & sys.modules.keys()
 """
     done = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "scan.jpg"], capture_output=True

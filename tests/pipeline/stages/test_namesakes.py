@@ -6,6 +6,7 @@ from pathlib import Path
 import grids
 import made
 import numpy as np
+import pillow_heif
 import pytest
 from made import as_json, stage
 from PIL import Image
@@ -112,3 +113,14 @@ def test_only_the_namesakes_of_imported_images_are_refused():
 def test_rows_of_one_file_that_name_two_folders_are_refused():
     said = stage("import-features", feature_rows(FIRST, "2019/red.png", SECOND), code=1)
     assert f"{FIRST} and {SECOND}" in said and "lines 1 and 3" in said
+
+
+def test_a_heic_is_read_unless_its_converted_copy_is_beside_it(extract):
+    for name in ("IMG_0001.HEIC", "phone.heic"):
+        pillow_heif.from_pillow(Image.new("RGB", (64, 64), "teal")).save(f"2019/{name}")
+    extract("--images=2019")
+    assert [Path(path).name for path in sorted(sources().values())] == [
+        "IMG_0001.png",
+        "phone.heic",
+        "red.png",
+    ]

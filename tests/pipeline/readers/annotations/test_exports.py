@@ -477,7 +477,7 @@ def test_tables_that_are_close_to_others(saved, text, expected):
         (f"file,Caption,Description\n7.jpg,Fig. 1,{CAT}\n", "'Caption', 'Description'"),
         (f"image,prediction,caption\n7.jpg,{OWL},{CAT}\n", "'prediction', 'caption'"),
         (f"row_id,scan,caption\n1,IMG_0012,{CAT}\n", "'row_id', 'scan'"),
-        (f"ID,Bild,Caption\n2,IMG_0012.HEIC,{CAT}\n5,IMG_0013.HEIC,{HEN}\n", "'ID', 'Bild'"),
+        (f"ID,Bild,Caption\n2,IMG_0012.DNG,{CAT}\n5,IMG_0013.DNG,{HEN}\n", "'ID', 'Bild'"),
         (f"id,negative,caption\n4,1950-17,{CAT}\n", "'id', 'negative'"),
     ],
 )
