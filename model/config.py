@@ -78,6 +78,7 @@ class TrainConfig:
     self_critical_learning_rate: Positive = 5e-5
     order_reward: Weight = 0.0
     self_critical_samples: Annotated[int, Meta(ge=2)] = 4
+    self_critical_parts: Count = 1
     clip: Positive = 1.0
     accumulate: Count = 1
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -179,4 +180,4 @@ MACHINE = [
 ]
 _INTERVALS = ("train.log_every", "train.validate_every", "train.checkpoint_every")
 # These change how a run is carried out or read, not what it learns, so a resumed run may differ.
-ADJUSTABLE = ("decode.", "train.accumulate", *MACHINE, *_INTERVALS)
+ADJUSTABLE = ("decode.", "train.accumulate", "train.self_critical_parts", *MACHINE, *_INTERVALS)

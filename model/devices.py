@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import torch
 import torch.distributed as dist
 
-from tracecap.errors import TracecapError
+from tracecap.errors import Stopped, TracecapError
+from tracecap.files.gpus import uses_gpu
 from tracecap.model.config import TrainConfig
 
 
@@ -23,10 +24,10 @@ class Compute:
 
     @classmethod
     def local(cls, device: str = "auto", precision: str = "auto") -> Compute:
-        gpu = torch.cuda.is_available()
+        gpu = device != "cpu" and uses_gpu()
         if device == "cuda" and not gpu:
             raise TracecapError("train.device is cuda, but PyTorch sees no GPU.")
-        if device == "cpu" or not gpu:
+        if not gpu:
             name = "float32" if precision == "auto" else precision
             return cls(torch.device("cpu"), getattr(torch, name))
         chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
@@ -69,7 +70,11 @@ def joined_compute(config: TrainConfig) -> Iterator[Compute]:
         yield compute
         return
     dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+    # Only ranks that end together may take the group down. After a failure the others are waiting
+    # in a collective, and NCCL would wait for them in turn, with the error still unprinted.
     try:
         yield Compute(compute.device, compute.dtype, dist.get_rank(), dist.get_world_size())
-    finally:
+    except Stopped:
         dist.destroy_process_group()
+        raise
+    dist.destroy_process_group()

@@ -85,6 +85,11 @@ class Progress(msgspec.Struct, frozen=True):
     best: Validation | None = None
     digest: str | None = None
     """Of the tensors that it was saved with. The first release wrote none."""
+    validated: bool = True
+    """False while this step's validation is still owed. Saving comes first."""
+
+    def reaches(self, steps: int) -> bool:
+        return self.step >= steps and self.validated
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class Forecast:
         else:
             caveat, _ = "", prepare(request)
         done = saved.last_progress().step if saved else 0
-        if done >= steps:
+        if saved and saved.last_progress().reaches(steps):
             return [Work("nothing", f"the run is finished{caveat}")] if caveat else []
         self.new_runs.add(request.run)
         why = f"the run stopped at step {done:,}{caveat}" if saved else "the run is new"

@@ -71,6 +71,11 @@ class Batch(NamedTuple):
             return part._replace(scene=self.scene.rows(scenes), scene_of=scene_of)
         return part._replace(scene_of=torch.arange(len(part.tokens), device=part.tokens.device))
 
+    def by_scene(self) -> Batch:
+        """With each scene's captions side by side, so that only one of its parts encodes it."""
+        order = self.scene_of.argsort(stable=True)
+        return Batch(self.scene, *(each[order] for each in self[1:]))  # type: ignore[call-overload]
+
     def with_features(self, features: Tensor) -> Batch:
         return self._replace(scene=self.scene._replace(features=features))
 

@@ -49,7 +49,14 @@ class TrainingOrder:
     def __init__(self, narratives: np.ndarray, config: Config) -> None:
         batches = batches_by_image if config.data.by_image else epoch_batches
         self._batches_of = partial(batches, narratives, config.train.batch_size, config.train.seed)
+        self._narratives = narratives
         self._start, self._epoch, self._batches = 0, 0, self._batches_of(0)
+
+    def largest(self) -> list[int]:
+        """The first epoch's steps with the most tokens, and with the most windows, once padded."""
+        batches = [self._narratives[members] for members in self._batches_of(0)]
+        longest = np.array([[each["tokens"].max(), each["windows"].max()] for each in batches])
+        return np.unique((longest.T * [*map(len, batches)]).argmax(1)).tolist()
 
     def __getitem__(self, step: int) -> np.ndarray:
         if step < self._start:

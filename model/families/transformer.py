@@ -46,7 +46,8 @@ _TRACECAP = {
 _PRESETS: dict[str, dict] = {
     "loopcag": {},
     "loopcag-small": _SMALL,
-    "tracecap": _TRACECAP,
+    # With four samples beside each caption, a fifth of the batch is as many as an ordinary step's.
+    "tracecap": _TRACECAP | {"train.self_critical_parts": 5},
     "tracecap-small": (
         _TRACECAP | _SMALL | {"train.steps": 3250, "train.self_critical_learning_rate": 2e-4}
     ),

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from tracecap.files.atomic import explaining_full_disk, write_bytes
 from tracecap.model.devices import Compute
-from tracecap.model.run import LOG
+from tracecap.model.run import LOG, Progress
 
 T = TypeVar("T")
 
@@ -67,11 +67,16 @@ def read_log(folder: Path) -> list[dict[str, Any]]:
 
 
 class Journal(ExitStack):
-    """Entries past `step` were written after the last checkpoint, and are dropped."""
+    """Entries that were written after the last checkpoint are dropped."""
 
-    def __init__(self, folder: Path, step: int, steps: int) -> None:
+    def __init__(self, folder: Path, saved: Progress, steps: int) -> None:
         super().__init__()
-        kept = (json.dumps(entry) + "\n" for entry in read_log(folder) if entry["step"] <= step)
+        step = saved.step
+        kept = (
+            json.dumps(entry) + "\n"
+            for entry in read_log(folder)
+            if (entry["step"], entry["kind"] == "validation") <= (step, saved.validated)
+        )
         self._log = folder / LOG
         self._board = folder / f"tensorboard/events.out.tfevents.{time.time_ns()}"
         write_bytes(self._log, "".join(kept).encode())

@@ -58,11 +58,12 @@ class Learner:
     def step(self, batch: Batch, number: int, members: Sequence[int] = ()) -> dict[str, Tensor]:
         """Learn from a batch, and return this rank's share of each loss."""
         self._seed_dropout(number)
-        earned = {}
+        earned, parts = {}, self.config.accumulate
         if self.sampler and number >= self.schedule.likelihood_steps:
             with self.compute.autocast():
                 batch, earned["reward"] = self.sampler.with_samples(self.model, batch, members)
-        losses = self.backward(batch, self.schedule.sampling_rate(number)) | earned
+            batch, parts = self._in_smaller_parts(batch)
+        losses = self.backward(batch, self.schedule.sampling_rate(number), parts) | earned
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.parameters.values(), self.config.clip, foreach=True)
         for group in self.optimizer.param_groups:
@@ -72,9 +73,19 @@ class Learner:
         self.optimizer.zero_grad()
         return losses
 
-    def backward(self, batch: Batch, sampling: float = 0) -> dict[str, Tensor]:
-        """Add the gradients of the whole batch, over `accumulate` parts and all ranks."""
-        parts, summed = self.config.accumulate, dict[str, Tensor]()
+    def rehearse(self, batch: Batch) -> None:
+        """Take the memory that a self-critical step on this batch could, and learn nothing."""
+        assert self.sampler
+        with self.compute.autocast():
+            batch, parts = self._in_smaller_parts(
+                self.sampler.with_longest_samples(self.model, batch)
+            )
+        self.backward(batch, parts=parts)
+        self.optimizer.zero_grad()
+
+    def backward(self, batch: Batch, sampling: float = 0, parts: int = 0) -> dict[str, Tensor]:
+        """Add the gradients of the whole batch, over all ranks. `parts` replaces `accumulate`."""
+        parts, summed = parts or self.config.accumulate, dict[str, Tensor]()
         for part in range(parts):
             last = part == parts - 1 or self.compute.ranks == 1
             with nullcontext() if last else self.objective.no_sync():  # type: ignore[operator]
@@ -106,6 +117,11 @@ class Learner:
                 scaler[key] = value.item()
         if scaler:
             self.scaler.load_state_dict(scaler)
+
+    def _in_smaller_parts(self, batch: Batch) -> tuple[Batch, int]:
+        """A batch that holds samples, and the number of parts to compute it in."""
+        parts = min(self.config.accumulate * self.config.self_critical_parts, len(batch.tokens))
+        return batch.by_scene() if parts > 1 else batch, parts
 
     def _seed_dropout(self, number: int) -> None:
         """Seeded afresh at each step, so a checkpoint needs no generator's state."""

@@ -60,17 +60,7 @@ class SelfCriticalSampler:
     ) -> tuple[Batch, torch.Tensor]:
         """The batch with more captions for each scene, and its share of the reward."""
         count = self.config.train.self_critical_samples
-        scenes, device = len(batch.scene.boxes), batch.tokens.device
-        scene_of = torch.arange(scenes, device=device).repeat_interleave(count)
-        # A few samples would run on and on, for no reward, and the rest be padded to match.
-        longest = min(self.config.data.max_tokens, batch.tokens.shape[1] * 5 // 4 + _SLACK)
-        model.eval()
-        texts = [
-            np.array([*caption, END])
-            for part in scene_of.chunk(self.config.train.accumulate)
-            for caption in search(model, batch.scene.rows(part), _SAMPLING, longest)
-        ]
-        model.train()
+        scenes, (texts, scene_of) = len(batch.scene.boxes), self._sample(model, batch)
         rewards = [
             self._rewards(texts[scene * count :][:count], references)
             for scene, references in enumerate(self._references(batch, members))
@@ -79,6 +69,29 @@ class SelfCriticalSampler:
         shares = weight[:, None] / count * weight.new_tensor(rewards)
         advantage = shares - (shares.sum(1, keepdim=True) - shares) / (count - 1)
         return batch.with_samples(texts, scene_of, advantage.flatten()), shares.sum()
+
+    def with_longest_samples(self, model: Network, batch: Batch) -> Batch:
+        """The most that `with_samples` could return, to find out whether that fits in memory."""
+        texts, scene_of = self._sample(model, batch)
+        longest = [np.resize(text, self._longest(batch)) for text in texts]
+        return batch.with_samples(longest, scene_of, batch.weight.new_zeros(len(texts)))
+
+    def _sample(self, model: Network, batch: Batch) -> tuple[list[np.ndarray], torch.Tensor]:
+        """Captions, and each one's scene."""
+        scenes = torch.arange(len(batch.scene.boxes), device=batch.tokens.device)
+        scene_of = scenes.repeat_interleave(self.config.train.self_critical_samples)
+        model.eval()
+        texts = [
+            np.array([*caption, END])
+            for part in scene_of.chunk(self.config.train.accumulate)
+            for caption in search(model, batch.scene.rows(part), _SAMPLING, self._longest(batch))
+        ]
+        model.train()
+        return texts, scene_of
+
+    def _longest(self, batch: Batch) -> int:
+        """A few samples would run on and on, for no reward, and the rest be padded to match."""
+        return min(self.config.data.max_tokens, batch.tokens.shape[1] * 5 // 4 + _SLACK)
 
     def _references(self, batch: Batch, members: Sequence[int]) -> list[list[np.ndarray]]:
         """Each scene's. A lone one is taken from the batch, where its sentences may have moved."""

@@ -13,6 +13,7 @@ from tracecap.errors import Stopped, TracecapError
 from tracecap.files.atomic import TEMPORARY
 from tracecap.files.locks import try_lock
 from tracecap.files.memory import explaining_memory
+from tracecap.model.config import TrainConfig
 from tracecap.model.data.dataset import Batches
 from tracecap.model.data.loader import stream
 from tracecap.model.data.order import TrainingOrder
@@ -42,7 +43,7 @@ def train(request: TrainRequest, metric: Metric) -> None:
         if compute.rank > 0:
             logging.getLogger("tracecap").setLevel(logging.ERROR)
         config = (job := prepare(request)).run.record.config
-        if job.run.last_progress().step == config.train.steps:
+        if job.run.last_progress().reaches(config.train.steps):
             if config.decode != Run.open(request.run).record.config.decode:
                 log.warning("The run keeps its decode settings. Give them to evaluate or caption.")
             log.info(f"{request.run} is finished. To train afresh, name another --run.")
@@ -50,8 +51,7 @@ def train(request: TrainRequest, metric: Metric) -> None:
         if compute.rank == 0:
             _claim(job.run, stack)
         _announce(job, compute)
-        mend = "Compute each batch in more parts, with --set train.accumulate="
-        with explaining_memory("Training", f"{mend}{2 * config.train.accumulate}"):
+        with explaining_memory("Training", _more_parts(config.train)):
             _loop(job, new_learner(job, compute), metric)
     log.info(f"{request.run} is finished.")
 
@@ -82,22 +82,27 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
     saved = run.last_progress()
     if saved.step:
         learner.restore(run.load(learner.model, "last"))
-    best, steps = saved.best, range(saved.step, config.steps)
+    first, switch = saved.step + 1, learner.schedule.likelihood_steps
 
     with ExitStack() as stack:
         signals = stack.enter_context(deferring_stops())
         journal = None
         if compute.rank == 0:
-            journal = stack.enter_context(Journal(run.folder, saved.step, config.steps))
+            journal = stack.enter_context(Journal(run.folder, saved, config.steps))
+        if journal and not saved.validated:
+            saved = _keep_the_best(job, learner, metric, journal, saved)
+        steps = range(saved.step, config.steps)
         batches = stream(training_batches(job, compute), steps, compute.device)
         stack.enter_context(closing(batches))
         meter = Meter(compute)
-        for step, (batch, members) in enumerate(meter.timed(batches), saved.step + 1):
+        for step, (batch, members) in enumerate(meter.timed(batches), first):
             meter.add(learner.step(batch, step - 1, members), len(members))
+            if step == first <= switch < config.steps:  # by now all else has its memory
+                _rehearse(job, learner)
 
             stop = compute.highest(signals[-1] if signals else 0)
             validate = step == config.steps or step % config.validate_every == 0
-            switching = step == learner.schedule.likelihood_steps < config.steps
+            switching = step == switch < config.steps
             save = validate or switching or stop or step % config.checkpoint_every == 0
             if not (save or step % config.log_every == 0):
                 continue
@@ -105,25 +110,53 @@ def _loop(job: Job, learner: Learner, metric: Metric) -> None:
             reading = meter.read()
             if not math.isfinite(reading["total"]) or (save and not _finite(learner)):
                 raise TracecapError(_diverged(run, step))
+            if save:
+                saved = Progress(step, saved.best, validated=not (validate and len(job.held_out)))
             if journal:
                 rate = learner.schedule.learning_rate(step - 1)
                 journal.write(step, "training", reading | {"learning_rate": rate})
-                if validate and len(job.held_out):
-                    validation = _validate(job, learner, metric, journal, step)
-                    if validation.beats(best) or validation.loss == 0:  # nothing to judge by
-                        best = validation
-                        run.save("best", learner.model, Progress(step, best), {})
                 if switching:  # papers report scores from both before and after
-                    run.save("likelihood", learner.model, Progress(step, best), {})
+                    run.save("likelihood", learner.model, Progress(step, saved.best), {})
                 if save:
-                    run.save("last", learner.model, Progress(step, best), learner.state())
+                    run.save("last", learner.model, saved, learner.state())
                     (run.folder / STARTING).unlink(missing_ok=True)
-            if stop and step < config.steps:
+                if not (saved.validated or stop):  # a kill follows a stop, within seconds
+                    saved = _keep_the_best(job, learner, metric, journal, saved)
+            if stop and not saved.reaches(config.steps):
                 compute.highest(0)  # no rank leaves before the checkpoint is whole
                 raise Stopped(
                     f"Saved {run.folder} at step {step}. The same command resumes it.", stop
                 )
             meter.restart()
+
+
+def _rehearse(job: Job, learner: Learner) -> None:
+    """Runs out of memory now, if the self-critical steps would in some hours."""
+    config, compute = job.run.record.config, learner.compute
+    what = f"A trial of the self-critical steps, from step {learner.schedule.likelihood_steps:,},"
+    plain = config.changed({"train.features_on_device": False, "train.workers": 0})
+    order = TrainingOrder(job.training.narratives, config)
+    batches = Batches(job.training, plain, order, compute.rank, compute.ranks)
+    with explaining_memory(what, _more_parts(config.train)):
+        for batch, _ in stream(batches, order.largest(), compute.device):
+            learner.rehearse(batch)
+
+
+def _more_parts(config: TrainConfig) -> str:
+    return f"Compute each batch in more parts, with --set train.accumulate={2 * config.accumulate}"
+
+
+def _keep_the_best(
+    job: Job, learner: Learner, metric: Metric, journal: Journal, saved: Progress
+) -> Progress:
+    """Validate the step that was saved last, and note that in its checkpoint."""
+    validation = _validate(job, learner, metric, journal, saved.step)
+    progress = Progress(saved.step, saved.best)
+    if validation.beats(saved.best) or validation.loss == 0:  # nothing to judge by
+        progress = Progress(saved.step, validation)
+        job.run.save("best", learner.model, progress, {})
+    job.run.save("last", learner.model, progress, learner.state())
+    return progress
 
 
 def _validate(

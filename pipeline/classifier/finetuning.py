@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.atomic import write_bytes
+from tracecap.files.gpus import uses_gpu
 from tracecap.pipeline.classifier.checkpoint import Head
 from tracecap.pipeline.classifier.head import label_loss
 from tracecap.pipeline.classifier.resnet import ResNet, squared
@@ -63,7 +64,7 @@ class _Learner:
     """Batch norms keep their first statistics, which small batches would only make noisy."""
 
     def __init__(self, resnet: ResNet, start: Head, labels: np.ndarray, half: bool) -> None:
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = torch.device("cuda" if uses_gpu() else "cpu")
         self.half = half and self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         self.resnet, self.taught = resnet, torch.tensor(labels.any(axis=0), device=self.device)
         self.head = nn.Linear(resnet.width, len(start.bias), device=self.device)

@@ -13,6 +13,7 @@ from cachetools import LRUCache, cached
 
 from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import file_digest
+from tracecap.files.gpus import uses_gpu
 from tracecap.files.tensors import finite
 from tracecap.pipeline.extractors.extractor import Extractor, Found, naming_plug_in
 from tracecap.pipeline.readers.images import Held, load_image
@@ -34,7 +35,7 @@ class Loaded:
 
     def __init__(self, extractor: Extractor) -> None:
         self.settings = extractor.settings
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = torch.device("cuda" if uses_gpu() else "cpu")
         self.half = self.settings.half and self.device.type == "cuda"
         # One image already fills a CPU, and alone it gives the same bits every time.
         self.batch_size = 16 if self.device.type == "cuda" else 1

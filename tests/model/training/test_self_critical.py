@@ -12,10 +12,12 @@ from pycocoevalcap.cider.cider import Cider
 
 from tracecap.errors import Stopped
 from tracecap.model.data.loader import stream
+from tracecap.model.data.order import TrainingOrder
 from tracecap.model.devices import Compute
 from tracecap.model.losses.cider import Frequencies, cider
 from tracecap.model.run import Run
 from tracecap.model.training.journal import read_log
+from tracecap.model.training.learner import Objective
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
@@ -59,6 +61,55 @@ def test_samples_join_a_batch_without_changing_its_other_losses(built, name):
     before, after = learner.backward(batch), learner.backward(joined)
     for loss in before.keys() - {"policy", "total"}:
         torch.testing.assert_close(before[loss], after[loss])
+
+
+@pytest.mark.parametrize("name", ["tracecap-small", "attention-penalty-small"])
+def test_smaller_parts_give_the_same_gradients_and_encode_few_scenes_twice(built, name):
+    def step(parts):
+        settings = {"model.width": 16, "model.dropout": 0, "model.pace": False}
+        settings |= {"train.batch_size": 10, "train.self_critical": 1, "train.accumulate": 2}
+        settings["train.self_critical_parts"] = parts
+        job = prepare(TrainRequest(store=built, preset=name, settings=settings))
+        learner, seen, found = new_learner(job, CPU), [], {}
+        learner.model.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+        learner.optimizer.register_step_pre_hook(
+            lambda *_: found.update({key: p.grad for key, p in learner.parameters.items()})
+        )
+        [(batch, members)] = stream(training_batches(job, CPU), [0], CPU.device)
+        learner.step(batch, 0, members)
+        assert sum(len(part.scene.boxes) for part in seen) < len(batch.scene.boxes) + len(seen)
+        return found, max(len(part.tokens) for part in seen)
+
+    (expected, most), (found, fewer) = step(1), step(5)
+    assert fewer <= 10 / 2 < most
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-6)
+
+
+def test_steps_that_will_not_fit_are_found_at_the_start(store, monkeypatch):
+    forward = Objective.forward
+
+    def on_a_small_gpu(self, batch, sampling):
+        if len(batch.tokens) > 8:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return forward(self, batch, sampling)
+
+    monkeypatch.setattr(Objective, "forward", on_a_small_gpu)
+    command = ["train", *TINY, "--steps=4", "--set=train.self_critical=0.25"]
+    said = tracecap(*command, "--set=train.log_every=1", code=1).stderr
+    assert "self-critical steps, from step 3, ran out of memory" in said
+    assert "--set train.accumulate=2" in said
+    assert read_log(Path("run")) == []
+    tracecap(*command, "--set=train.accumulate=8")
+    tracecap(*command, "--set=train.self_critical_parts=5", "--run=other")
+
+
+def test_the_trial_is_of_the_longest_narratives(built):
+    job = prepare(TrainRequest(store=built, preset="tracecap-small"))
+    narratives = job.training.narratives.copy()
+    narratives["tokens"][3], narratives["windows"][70] = 200, 900
+    order = TrainingOrder(narratives, job.run.record.config)
+    assert len(order.largest()) <= 2
+    assert {3, 70} < {member for step in order.largest() for member in order[step]}
 
 
 def test_the_order_reward_favours_the_traces_order(built):

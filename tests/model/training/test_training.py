@@ -93,6 +93,43 @@ def test_sigterm_and_the_warning_signal_save_first(store, unbroken):
     assert checkpoints(RUN) == checkpoints(unbroken)
 
 
+@pytest.mark.parametrize("steps", [4, 6], ids=["at the end", "midway"])
+def test_a_stop_saves_and_leaves_its_validation_to_the_resumed_run(store, monkeypatch, steps):
+    command = ["train", *TINY, f"--steps={steps}", "--set=train.validate_every=2"]
+    tracecap(*command, "--run=whole")
+    step = Learner.step
+
+    def signalled(self, batch, number, members):
+        if number == 3:
+            signal.raise_signal(signal.SIGTERM)
+        return step(self, batch, number, members)
+
+    monkeypatch.setattr(Learner, "step", signalled)
+    assert "Saved run at step 4" in tracecap(*command, code=128 + signal.SIGTERM).stderr
+    assert losses(RUN)[-1][:2] == (4, "training")
+    tracecap(*command)
+    assert checkpoints(RUN) == checkpoints(Path("whole"))
+    assert losses(RUN) == losses(Path("whole"))
+
+
+def test_a_kill_during_validation_loses_no_step(store, monkeypatch):
+    command = ["train", *TINY, "--steps=4"]
+    tracecap(*command, "--run=whole")
+    save = Run.save
+
+    def killed_before_the_best(run, name, *rest):
+        if name == "best":
+            raise KeyboardInterrupt
+        save(run, name, *rest)
+
+    monkeypatch.setattr(Run, "save", killed_before_the_best)
+    tracecap(*command, code=128 + signal.SIGINT)
+    monkeypatch.setattr(Run, "save", save)
+    assert "Resuming at step 4" in tracecap(*command).stderr
+    assert checkpoints(RUN) == checkpoints(Path("whole"))
+    assert losses(RUN) == losses(Path("whole"))
+
+
 def test_a_second_trainer_is_refused(store):
     first = start("train", *LONG)
     reached(first, 1)
