@@ -131,6 +131,16 @@ def workers(default: str) -> Callable[[F], F]:
     return stacked(flags, cluster)
 
 
+def with_workers(flags: dict[str, Any]) -> dict[str, Any]:
+    """Flags with those of `workers` among them, as a function takes them."""
+    if not isinstance(flags["cluster"] or {}, dict):
+        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
+    stop_at_sigterm()
+    if typed("workers") and not typed("scheduler"):
+        flags["scheduler"] = None
+    return flags
+
+
 def choose_model(run: Path | None, model: str | None) -> tuple[Path | None, str | None]:
     """What `run_or_model` asks for. Without a run it is a model, and None is the default one."""
     if run and model is not None:

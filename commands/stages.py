@@ -49,11 +49,7 @@ def _stage_flags(request: type[StageRequest], **helps: Help) -> Callable[[F], F]
 
 def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     """A stage's flags as its function takes them."""
-    if not isinstance(flags["cluster"] or {}, dict):
-        raise click.BadParameter("`cluster:` is a block of a settings file, not a flag.")
-    options.stop_at_sigterm()
-    if typed("workers") and not typed("scheduler"):
-        flags["scheduler"] = None
+    flags = options.with_workers(flags)
     if "annotations" in flags:
         flags["annotations"] = splits_of(options.annotation_pairs(flags["annotations"]))
     return flags
