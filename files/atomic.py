@@ -17,7 +17,7 @@ TEMPORARY = ".*.tmp"
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A unique temporary path that is synced and renamed to `path` if the block succeeds."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex}.tmp")  # within 255 bytes
     with explaining_full_disk(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
