@@ -70,21 +70,21 @@ class Pictures:
         if self._cached(key) is None:
             reduced = self._read(Held(upload, key))  # just as the model would read the file
             source = upload if len(upload) <= _SMALL_FILE else reduced.copy()
-            self._keep(key, _Picture(source, jpeg=_jpeg(reduced, _SHOWN_SIDE)))
+            self._keep(key, _Picture(source, jpeg=as_jpeg(reduced, _SHOWN_SIDE)))
         return key
 
     def photograph(self, key: str, *, thumbnail: bool) -> bytes:
         """A JPEG of what the model sees. It is upright, so a browser has no EXIF to apply."""
         side = _THUMBNAIL_SIDE if thumbnail else _SHOWN_SIDE
         if key in SAMPLES:
-            return _jpeg(self._read(SAMPLES[key].path), side)
+            return as_jpeg(self._read(SAMPLES[key].path), side)
         if not key.startswith(STORED):
             shown = self._picture(key).jpeg
-            return _jpeg(self._read(Held(shown, key)), side) if thumbnail else shown
+            return as_jpeg(self._read(Held(shown, key)), side) if thumbnail else shown
         library, image = self._stored(key)
         if (path := library.photograph(image)) is None:
             raise Refused(404, f"The store has no photograph of image {image}.")
-        return _jpeg(self._read(path), side)
+        return as_jpeg(self._read(path), side)
 
     def regions(self, key: str) -> Regions:
         """Found once, however many requests ask. One that is known waits for no other picture."""
@@ -133,7 +133,7 @@ class Pictures:
                 raise Refused(415, f"It cannot be read as an image: {problem.detail}") from None
 
 
-def _jpeg(image: Image.Image, side: int) -> bytes:
+def as_jpeg(image: Image.Image, side: int) -> bytes:
     """This shrinks `image` itself."""
     image.thumbnail((side, side))
     image.save(buffer := io.BytesIO(), "JPEG", quality=88)
