@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,6 +68,11 @@ class Captioner:
         """Only for a run that was trained from scratch, and so reads windows."""
         if run is not None and model is not None:
             raise TracecapError("Give a run or a model, and not both.")
+        model_at, weights_at, run_at = map(_from_anywhere, (model, weights, run))
+        self.load_again: Callable[[], Captioner] = partial(
+            Captioner, run_at, model=model_at, weights=weights_at, decode=decode
+        )
+        """For a worker, in whatever folder. It is not part of the public interface."""
         decode = decode_settings(decode)
         if run is None:
             from tracecap.api.backends.pretrained import PretrainedModel, checked_settings
@@ -222,3 +227,8 @@ class Captioner:
                 raise TracecapError(f"{sources[place]}: {outcome}")
             captions[place] = outcome.caption
         return [captions[place] for place in range(len(sources))]
+
+
+def _from_anywhere(name: PathLike | None) -> PathLike | None:
+    """A path becomes absolute, and a name on the hub stays."""
+    return path.absolute() if name and (path := typed_path(name)).exists() else name

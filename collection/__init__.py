@@ -1,1 +1,1 @@
-"""An archive's own files: the captions that are written for it."""
+"""An archive's own files: its sheet, the catalogue that is written for it, and its sidecars."""

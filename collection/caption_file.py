@@ -1,31 +1,68 @@
-"""The file that a collection's captions go into: one line a photograph, as JSON Lines or CSV.
+"""What `caption --output` adds to a catalogue: what is missing, and nothing over a person's text.
 
-It is its own record of progress. Every row names the run that wrote it, so a rerun can tell its own
-file from any other, and goes on after the last whole row.
+The file is its own record of progress. Each change is decided twice: when the work is planned,
+and again on the rows as they are when it is saved, since a person may have corrected them between.
 """
 
-from __future__ import annotations
-
-import codecs
-import csv
 import os
-import re
-import shutil
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, NamedTuple
 
-from tracecap.collection.ledger import Ledger, Stamp, stamp_of
-from tracecap.collection.row_formats import FORMATS, is_cut_short
+from tracecap.collection.catalogue import (
+    EDITED,
+    KNOWN,
+    MODEL,
+    SOURCES,
+    Catalogue,
+    Region,
+    Rows,
+    SavedMeanwhile,
+)
+from tracecap.collection.cells import path_of, text_of
+from tracecap.collection.ledger import SHEET, STALE, Stamp, mark, stamp_of
+from tracecap.collection.sheet import Sheet
+from tracecap.collection.tables import RUN
 from tracecap.errors import TracecapError
-from tracecap.files.atomic import atomic, explaining_full_disk
-from tracecap.files.locks import try_lock
 
-_REWRITE_EVERY = 60  # seconds
+_WORK_FOR_EACH_SAVE = 20  # times as long as saving takes
+_QUICK = 0.1  # seconds. A file that is saved in less is saved after every batch
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a command has to give."""
+
+    run: str
+    """The captioner's fingerprint."""
+    tagger: str = ""
+    """The tagger's, if there are to be keywords."""
+    sheet: Sheet | None = None
+    known: Mapping[Path, Mapping[str, str]] = field(default_factory=dict)
+    """The sheet's cells for each photograph, by column."""
+
+
+class Need(NamedTuple):
+    draft: bool
+    keywords: bool
+
+
+class Draft(NamedTuple):
+    caption: str
+    labels: list[str]
+    regions: tuple[Region, ...] = ()
+
+
+class Found(NamedTuple):
+    """What the models made of a photograph, as far as they were asked."""
+
+    draft: Draft | None = None
+    keywords: list[str] | None = None
 
 
 def name_from(folder: Path, photograph: Path) -> Path:
@@ -35,168 +72,285 @@ def name_from(folder: Path, photograph: Path) -> Path:
 
 
 @contextmanager
-def open_captions(path: Path, run: str) -> Iterator[CaptionFile]:
-    """A new file, or one that `run` began. A new one that gets no row is removed again."""
-    if path.suffix.lower() not in FORMATS:
-        raise TracecapError(f"{path} must end in .csv or .jsonl, which chooses the format.")
-    if (existed := os.path.lexists(path)) and not path.is_file():
+def open_captions(path: Path, plan: Plan) -> Iterator["CaptionFile"]:
+    """A new file, or one that `caption` began. A new one that gets no row is not made."""
+    if os.path.lexists(path) and not path.is_file():
         raise TracecapError(f"{path} is not a regular file. Name another --output.")
+    catalogue = Catalogue(path, create=True)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with explaining_full_disk(path), path.open("a+b") as file:
-        if not (try_lock(file) and os.path.samestat(os.fstat(file.fileno()), path.stat())):
-            raise TracecapError(f"Another command is writing {path}. Wait, or name another file.")
+    with catalogue.ledger.writing():
+        file = CaptionFile(catalogue, plan)
         try:
-            with closing(CaptionFile(path, file, run)) as captions:
-                yield captions
+            yield file
         finally:
-            if not existed and path.exists() and path.stat().st_size == 0:
-                path.unlink()
+            file.close()
 
 
 class CaptionFile:
-    def __init__(self, path: Path, file: BinaryIO, run: str) -> None:
-        self._path, self._file, self._run = path, file, run
-        self._format, self._ledger = FORMATS[path.suffix.lower()], Ledger(path.resolve())
-        self._saved_ns, self._rewritten = path.stat().st_mtime_ns, time.monotonic()
-        self._rows: dict[str, dict[bytes, bytes]] = {}  # by image: as we spell each, and as it is
-        self._replacements: dict[bytes, bytes] = {}
-        self._unproven = b""  # all that the file holds, if that may be a row of ours, cut short
-        self.due: dict[Path, tuple[str, Stamp, list[bytes]]] = {}
-        """Photographs that need a row: each one's name, stamp and outdated rows."""
+    def __init__(self, catalogue: Catalogue, plan: Plan) -> None:
+        self._catalogue, self._ledger, self._plan = catalogue, catalogue.ledger, plan
+        self._path, self._names = catalogue.path, dict[Path, str]()
+        self._saved_ns = self._path.stat().st_mtime_ns if self._path.exists() else 0
+        self._unsaved: dict[Path, Found] = {}
+        self._added: set[str] = set()
+        self._next_save = 0.0
+        self._before: dict[Path, Stamp] = {}
+        self.due: dict[Path, Need] = {}
+        """Photographs that need a new row, or the models' work on the one that they have."""
         self.replaced_at: dict[Path, float] = {}
         self.corrected: list[Path] = []
-        """Replaced, but with a row that may be a person's work."""
+        """Replaced, but with a caption that may be a person's work."""
         self.doubtful: list[Path] = []
         """Newer than the file, and unknown to its ledger."""
-        self._read()
+        self.disputed: list[str] = []
+        """Cells that the sheet has new text for, but that a person may have written."""
+        self.counts = {"captioned": 0, "known": 0, "tagged": 0, "kept": 0}
+        self._check_is_ours(catalogue.rows())
 
     def review(self, photographs: Iterable[Path]) -> None:
-        """Compare each with its rows, by whatever path it is given."""
-        folder, listed = self._path.absolute().parent, False
-        places = cache(lambda: {_place(folder / name): name for name in self._rows})  # slow
-        for path in photographs:
-            name = self._format.written(str(name_from(folder, path)))
-            if name in self._rows or (name := places().get(_place(path), name)) in self._rows:
-                listed = True
-                self._review(path, name)
-            else:
-                self.due[path] = name, stamp_of(path), []
-        if self._rows and not listed and not any(map(os.path.exists, places())):
-            raise TracecapError(
-                f"No photograph that {self._path} lists, such as {min(self._rows)}, is there any "
-                "more, so each would get a second row. Move them back, or name another --output."
-            )
+        """Compare each with its row, by whatever path it is given, and take the sheet's news."""
+        self._name(photographs)
+        with self._catalogue.editing() as rows:
+            listed = {path: name for path, name in self._names.items() if name in rows.named}
+            self._add_columns(rows)
+            for path, name in self._names.items():
+                taken = path in listed and self._take_from_sheet(rows, path)
+                if any(need := self._need(rows, path)) or path not in listed:
+                    self.due[path], self._before[path] = need, stamp_of(path)
+                self.counts["kept"] += path in listed and not (need.draft or taken)
+                if path in listed and not need.draft and self._is_outdated(rows, name):
+                    self.corrected.append(path)
+            if self._tells_sources(rows):
+                rows.tell_sources()
+            rows.changed |= rows.table.ends_early and bool(rows.named)
+            self._ledger.append([*rows.named] if rows.changed else [])
 
     def first(self) -> list[Path]:
         """The photograph to caption before all others, if its row is to prove the file ours."""
-        if not self._unproven:
+        if not (cut := self._unproven(self._catalogue.rows())):
             return []
-        for path, (name, _, _) in self.due.items():
-            start = self._format.encode(name, "@", [], self._run).rpartition(b"@")[0]
-            if start.startswith(self._unproven[: len(start)]):
+        for path in self.due:
+            start = self._line(path, Draft("@", [])).rpartition("@")[0]
+            if start.startswith(cut[: len(start)]):
                 return [path]
-        raise self._foreign(1)
+        raise self._foreign()
 
-    def add(self, photograph: Path, caption: str, labels: list[str]) -> None:
-        """The row of one that is `due`, in place of an outdated one or else at the end."""
-        name, stamp, outdated = self.due[photograph]
-        row = self._format.encode(name, caption, labels, self._run)
-        if not row.startswith(self._unproven):
-            raise self._foreign(1)
-        self._ledger.add(name, photograph, row, stamp)
-        self._replacements |= dict.fromkeys(outdated, row)
-        if self._unproven:
-            self._file.seek(self._file.truncate(0))
-            self._unproven = b""
-        if not outdated:
-            self._file.write(row if self._file.tell() else self._format.header + row)
-            self._file.flush()
-        if time.monotonic() - self._rewritten > _REWRITE_EVERY:
-            self._rewrite()
+    def add(self, found: Mapping[Path, Found]) -> None:
+        """Of photographs that are `due`. A very large file is saved less often."""
+        self._unsaved |= found
+        if (began := time.monotonic()) >= self._next_save:
+            with suppress(SavedMeanwhile):
+                self._save()
+            took = time.monotonic() - began
+            self._next_save = began + _WORK_FOR_EACH_SAVE * took * (took > _QUICK)
 
     def close(self) -> None:
-        self._rewrite()
-        with self._file:
-            os.fsync(self._file.fileno())
+        self._save()
+        with self._catalogue.editing() as rows:
+            self._sort_added(rows)
+        for name in rows.named:  # from now on, an empty cell is one that a person has cleared
+            for column, origins in self._ledger[name].cells.items():
+                if origins.get("") == STALE and rows.text(name, column):
+                    del origins[""]
 
-    def _review(self, path: Path, name: str) -> None:
-        rows, stamp = self._rows[name], stamp_of(path)
-        if stamp and not self._ledger[name].digest and stamp[1] > self._saved_ns:
-            self.doubtful.append(path)
-        outdated = self._ledger.outdated(name, path, rows)
-        self.replaced_at[path] = self._ledger[name].replaced_at
-        if not all(outdated.values()):
-            self.corrected.append(path)
-        if ours := [rows[row] for row, by_model in outdated.items() if by_model]:
-            self.due[path] = name, stamp, ours
-
-    def _rewrite(self) -> None:
-        """The file is read again by its name, since a person may have saved it meanwhile."""
-        new, self._replacements, self._rewritten = self._replacements, {}, time.monotonic()
-        if not new:
-            return
-        with atomic(self._path.resolve()) as temporary:
-            with self._path.open("rb") as old, temporary.open("wb") as copy:
-                copy.writelines(new.get(line.rstrip(), line) for line in self._format.lines(old))
-            shutil.copymode(self._path, temporary)
-            try_lock(file := temporary.open("a+b"))  # before another command can find it
-        self._file.close()
-        self._file = file
-
-    def _read(self) -> None:
-        """Note the rows. The file changes only once all of it is known to be ours."""
-        self._file.seek(0)
-        lines, last = self._format.lines(self._file), b"\n"
-        if (header := self._format.header) and _bare(last := next(lines, header)) != _bare(header):
-            if not header.startswith(last):
-                raise self._foreign(1)
-            self._file.write(header.removeprefix(last))
-            return
-        for number, last in enumerate(lines, 2 if header else 1):
-            try:
-                self._note(last)
-            except (ValueError, csv.Error, RecursionError):
-                self._drop_cut_row(last, number)
-                return
-        if not last.endswith(b"\n"):
-            self._file.write(b"\n" if last.endswith(b"\r") else self._format.row_end)
-
-    def _note(self, line: bytes) -> None:
-        if not line.strip(b", \t\r\n"):  # a spreadsheet saves a cleared row as commas
-            return
-        row = self._format.decode(line)
-        if not re.fullmatch("run-[0-9a-f]{12}", row.run):
-            raise ValueError
-        if row.run != self._run:
+    def _name(self, photographs: Iterable[Path]) -> None:
+        rows, folder = self._catalogue.rows(), self._path.absolute().parent
+        places = cache(lambda: {_place(path_of(folder, name)): name for name in rows.named})  # slow
+        for path in photographs:
+            name = rows.table.name(str(name_from(folder, path)))
+            if name not in rows.named:
+                name = places().get(_place(path), name)
+            self._names[path] = name
+            if name in rows.named:
+                self._look_at(rows, path)
+        listed = any(name in rows.named for name in self._names.values())
+        if rows.named and not listed and not any(map(os.path.exists, places())):
             raise TracecapError(
-                f"{self._path} holds the captions of {row.run}, and these would be of {self._run}: "
-                "the weights, the decode settings, the trace, the boxes or the word list differ. "
-                "Name another --output."
+                f"No photograph that {self._path} lists, such as {min(rows.named)}, is there any "
+                "more, so each would get a second row. Move them back, or name another --output."
             )
-        self._rows.setdefault(row.image, {})[row.line] = line.rstrip()
 
-    def _drop_cut_row(self, line: bytes, number: int) -> None:
-        start = line.rstrip(b"\0")  # a power cut can leave zeros where the rest would have been
-        if not is_cut_short(start, self._format.layout, self._run):
-            raise self._foreign(number) from None
-        if self._rows or self._format.header or (start and self._ledger.has_row(start)):
-            self._file.seek(self._file.truncate(self._file.tell() - len(line)))
-        elif start:
-            self._unproven = start
+    def _look_at(self, rows: Rows, path: Path) -> None:
+        name = self._names[path]
+        record, stamp = self._ledger[name], stamp_of(path)
+        if stamp and not record.digest and stamp[1] > self._saved_ns:
+            self.doubtful.append(path)
+        before = record.stamp, record.digest
+        record.look_at(path)
+        self.replaced_at[path] = record.replaced_at
+        if rows.source(name) == EDITED or "caption" not in record.cells:
+            record.corrections.setdefault(self._correction(rows, name), before[1] or record.digest)
+        if before != (record.stamp, record.digest):
+            self._ledger.append([name])
+
+    def _correction(self, rows: Rows, name: str) -> str:
+        return mark(" | ".join(rows.text(name, each) for each in ("caption", "labels", "keywords")))
+
+    def _is_outdated(self, rows: Rows, name: str) -> bool:
+        record = self._ledger[name]
+        return record.corrections.get(self._correction(rows, name), record.digest) != record.digest
+
+    def _need(self, rows: Rows, path: Path) -> Need:
+        name, plan = self._names[path], self._plan
+        record = self._ledger[name]
+        if rows.text(name, "caption").strip():
+            draft = self._is_draft(rows, name) and self._origin(rows, name) != record.digest
         else:
-            raise self._foreign(number) from None
+            draft = "caption" not in plan.known.get(path, ())
+        if self._is_missing(rows, name, "keywords"):
+            keywords = name in rows.named or "keywords" not in plan.known.get(path, ())
+        else:
+            fresh = f"{record.digest} {plan.tagger}"
+            keywords = self._origin(rows, name, "keywords") not in (None, SHEET, fresh)
+        return Need(draft, bool(plan.tagger) and keywords)
 
-    def _foreign(self, row: int) -> TracecapError:
+    def _origin(self, rows: Rows, name: str, column: str = "caption") -> str | None:
+        return self._ledger[name].origin(column, rows.text(name, column))
+
+    def _is_draft(self, rows: Rows, name: str) -> bool:
+        """Known to be the model's, and neither corrected nor approved."""
+        return self._origin(rows, name) not in (None, SHEET) and rows.source(name) == MODEL
+
+    def _is_missing(self, rows: Rows, name: str, column: str) -> bool:
+        """Empty, and not because a person took out what was there. Every row needs a caption."""
+        if rows.text(name, column).strip():
+            return False
+        never_filled = name not in rows.named or column not in self._ledger[name].cells
+        return never_filled or column == "caption" or self._origin(rows, name, column) == STALE
+
+    def _add_columns(self, rows: Rows) -> None:
+        """A column that was deleted comes back, and its cells are missing, not cleared."""
+        sheet = self._plan.sheet
+        columns = [*["source"] * bool(sheet), *["keywords"] * bool(self._plan.tagger)]
+        for column in [*columns, *(sheet.columns if sheet else ())]:
+            for name, row in rows.named.items():
+                if column not in row.cells:
+                    self._write(rows, name, column, [] if column == "keywords" else "", STALE)
+            rows.table.add_column(column)
+
+    def _take_from_sheet(self, rows: Rows, path: Path) -> bool:
+        """Whether the caption was among what it took."""
+        name, described = self._names[path], False
+        for column, text in self._plan.known.get(path, {}).items():
+            record, origin = self._ledger[name], self._origin(rows, name, column)
+            ours = self._is_draft(rows, name) if column == "caption" else origin is not None
+            if mark(text) == mark(rows.text(name, column)):
+                record.note(column, text, SHEET)
+            elif ours or origin == SHEET or self._is_missing(rows, name, column):
+                self._write(rows, name, column, text, SHEET)
+                described |= column == "caption"
+            elif record.origin(column, text) is None:
+                self.disputed.append(f"{name} ({column})")
+        if described:
+            self._describe(rows, name, Draft(rows.text(name, "caption"), []), SHEET)
+        return described
+
+    def _describe(self, rows: Rows, name: str, draft: Draft, origin: str) -> None:
+        self._write(rows, name, "caption", draft.caption, origin)
+        for column, value in (
+            ("labels", draft.labels),
+            ("run", self._plan.run * (origin != SHEET)),
+        ):
+            if column in rows.table.columns:
+                self._write(rows, name, column, value, origin)
+        rows.put(name, regions=draft.regions)
+        if self._tells_sources(rows):
+            rows.set_source(name, KNOWN if origin == SHEET else MODEL)
+        self.counts["known" if origin == SHEET else "captioned"] += 1
+
+    def _write(self, rows: Rows, name: str, column: str, value: Any, origin: str) -> None:
+        record = self._ledger[name]
+        if column not in ("run", "source") and (origin != STALE or value or column in record.cells):
+            if name in rows.named and self._is_missing(rows, name, column):
+                record.note(column, "", STALE)  # in case this is never saved
+            record.note(column, text_of(value), origin)
+        rows.set(name, column, value)
+
+    def _save(self) -> None:
+        if not self._unsaved:
+            return
+        for path in self._unsaved:
+            self._ledger[self._names[path]].look_at(path)
+        counts = dict(self.counts)
+        try:
+            with self._catalogue.editing() as rows:
+                for path, found in self._unsaved.items():
+                    self._fill(rows, path, found)
+                self._ledger.append([self._names[path] for path in self._unsaved])
+        except SavedMeanwhile:
+            self.counts = counts
+            raise
+        self._unsaved = {}
+
+    def _fill(self, rows: Rows, path: Path, found: Found) -> None:
+        name, need = self._names[path], self._need(rows, path)
+        record, is_new = self._ledger[name], name not in rows.named
+        if (cut := self._unproven(rows)) and not self._line(path, found.draft).startswith(cut):
+            raise self._foreign()
+        if is_new and need.draft and not found.draft:
+            return
+        # A photograph that changed while the models looked at it is outdated already.
+        picture = record.digest if record.stamp == self._before[path] else STALE
+        if is_new:
+            self._added |= set() if cut else {name}
+            self._start_row(rows, name)
+            self._take_from_sheet(rows, path)
+        if need.draft and found.draft:
+            self._describe(rows, name, found.draft, picture)
+        if need.keywords and found.keywords is not None:
+            self._write(rows, name, "keywords", found.keywords, f"{picture} {self._plan.tagger}")
+            self.counts["tagged"] += 1
+
+    def _start_row(self, rows: Rows, name: str) -> None:
+        rows.set(name, "caption", "")
+        for column in self._ledger[name].cells:  # of a row that was deleted
+            self._ledger[name].note(column, "", STALE)
+        sheet = self._plan.sheet
+        for column in ("source", *sheet.columns) if sheet else ():
+            rows.set(name, column, "")
+
+    def _sort_added(self, rows: Rows) -> None:
+        """Workers finish in any order."""
+        tail = rows.table.rows[len(rows.table.rows) - len(self._added) :]
+        ordered = [rows.named.get(name) for name in self._names.values() if name in self._added]
+        if tail != ordered and {*tail} == {*ordered}:
+            rows.table.rows[-len(tail) :], rows.changed = [*filter(None, ordered)], True
+
+    def _tells_sources(self, rows: Rows) -> bool:
+        return bool(self._plan.sheet) or "source" in rows.table.columns
+
+    def _check_is_ours(self, rows: Rows) -> None:
+        """A plain file holds one run's captions. A catalogue outlives its models."""
+        runs = {run for name in rows.named if RUN.fullmatch(run := rows.text(name, "run"))}
+        is_catalogue = any(rows.text(name, "source") in SOURCES for name in rows.named)
+        known = any(self._origin(rows, name) is not None for name in rows.named)
+        is_empty = not rows.named and "run" in rows.table.columns
+        if not (runs or is_catalogue or known or is_empty):
+            raise self._foreign()
+        others = runs - {self._plan.run}
+        if others and not (is_catalogue or self._plan.sheet or self._plan.tagger):
+            raise TracecapError(
+                f"{self._path} holds the captions of {min(others)}, and these would be of "
+                f"{self._plan.run}: the weights, the decode settings, the trace, the boxes or the "
+                "word list differ. Name another --output."
+            )
+
+    def _unproven(self, rows: Rows) -> str:
+        """All that the file holds, if that may be a row of ours that was cut short."""
+        is_headless = self._path.suffix.lower() == ".jsonl" and not rows.named
+        return rows.table.cut if is_headless else ""
+
+    def _line(self, path: Path, draft: Draft | None) -> str:
+        table = type(self._catalogue.rows().table)(self._path, "")
+        row, (caption, labels, _) = table.append(self._names[path]), draft or Draft("", [])
+        row.cells |= {"caption": caption, "labels": labels, "run": self._plan.run}
+        return table.line(row)
+
+    def _foreign(self) -> TracecapError:
         return TracecapError(
-            f"{self._path} exists, and its row {row} is not as `caption` writes it. It is "
-            "another file, or was saved with other columns, separators or encoding, and is "
-            "untouched. Save it as it was, in UTF-8, or name a new --output."
+            f"{self._path} exists, and its row 1 is not as `caption` writes it. It is untouched. "
+            "Name a new --output. If it is the archive's own sheet, give it as --known."
         )
-
-
-def _bare(header: bytes) -> bytes:
-    """Without what an editor may change in saving it."""
-    return header.removeprefix(codecs.BOM_UTF8).replace(b'"', b"").strip().rstrip(b",")
 
 
 def _place(photograph: Path) -> str:

@@ -2,6 +2,10 @@
 
 import fcntl
 import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 
@@ -11,7 +15,7 @@ class HeldFile(io.FileIO):
     __del__ = io.FileIO.close
 
 
-def try_lock(file: IO, *, shared: bool = False) -> bool:
+def try_lock(file: IO | int, *, shared: bool = False) -> bool:
     """Lock `file` until it is closed. False if someone else holds it."""
     try:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
@@ -22,6 +26,17 @@ def try_lock(file: IO, *, shared: bool = False) -> bool:
     return True
 
 
-def wait_for_lock(file: IO, *, shared: bool = False) -> None:
+def wait_for_lock(file: IO | int, *, shared: bool = False) -> None:
     if not try_lock(file, shared=shared):
         fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """For a file that is replaced by renaming, which would take a lock of its own with it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        wait_for_lock(descriptor)
+        yield
+    finally:
+        os.close(descriptor)

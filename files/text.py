@@ -69,14 +69,16 @@ def naming_failures(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """The file's text, with every kind of line end as a newline.
+def open_text(
+    path: Path, encoding: str | None = None, newline: str | None = None
+) -> Iterator[TextIO]:
+    """The file's text, with every kind of line end as a newline, unless `newline` is "".
 
     A damaged byte survives as a surrogate, so that it spoils one record and not the file.
     """
     with naming_failures(path):
         codec = _codec(path, encoding)
-        with io.TextIOWrapper(_unpacked(path), codec, errors="surrogateescape") as text:
+        with io.TextIOWrapper(_unpacked(path), codec, "surrogateescape", newline) as text:
             yield text
 
 

@@ -38,7 +38,7 @@ class MapFolder:
                 "--maps is for runs that were trained from scratch, and this is a pretrained "
                 "model. Give --run such a run, or draw one photograph with --png."
             )
-        self._folder, self._finder, self._run = folder, captioner.backend.finder, run.encode()
+        self.folder, self._finder, self._run = folder, captioner.backend.finder, run.encode()
         if head := self._finder.head:
             self._run += f" {bytes_digest(head.weight.tobytes())}".encode()
         if (folder / _MARK).is_file():
@@ -62,11 +62,11 @@ class MapFolder:
             text, attention = " ".join(words[start:stop]), caption.attention[start:stop].mean(0)
             gradcam = class_maps(regions.features, head.weight[[concept]])[0] if head else None
             nouns.append(Noun(text, lexicon.classes[concept], attention, gradcam))
-        write_bytes(self._folder / _MARK, self._run)
+        write_bytes(self.folder / _MARK, self._run)
         draw_maps(self._path(photograph), load_image(photograph), caption, nouns)
 
     def _path(self, photograph: Path) -> Path:
-        name = name_from(self._folder.absolute().parent, photograph)
+        name = name_from(self.folder.absolute().parent, photograph)
         if len(encoded := os.fsencode(name.name)) > _LONGEST_NAME:
             name = name.with_name(f"{name.name[:40]}-{bytes_digest(encoded)}")
-        return self._folder / f"{name.relative_to(name.anchor)}.png"
+        return self.folder / f"{name.relative_to(name.anchor)}.png"

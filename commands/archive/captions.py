@@ -15,6 +15,9 @@ from tracecap.commands import options
 from tracecap.commands.options import PATH
 from tracecap.commands.printing import print_json
 from tracecap.errors import BadRecord, TracecapError
+from tracecap.pipeline.readers.annotations.options import ReadingOptions
+
+_FOR_OUTPUT = ("known", *options.READING, "workers", "scheduler", "cluster", "worker_timeout")
 
 
 def _boxes(
@@ -43,10 +46,22 @@ def _boxes(
 )
 @click.option("--tau", type=float, help="A larger τ makes a run terser.  [default: the run's]")
 @click.option("--output", type=PATH, help="Write a .csv or .jsonl. The same command resumes it.")
+@click.option(
+    "--known", type=PATH, help="The archive's own sheet. What it describes gets no draft."
+)
+@options.flags_of(
+    ReadingOptions,
+    encoding="The sheet's, such as cp1250.  [default: detected]",
+    image_column="The header or number of the sheet's column of file names.",
+    caption_column="Likewise, of descriptions.",
+)
+@click.option("--keywords", is_flag=True, help="Also name the things that each picture shows.")
+@click.option("--vocabulary", type=PATH, help="The archive's own terms, for --keywords.")
 @click.option("--maps", type=PATH, help="A folder for each noun's attention and Grad-CAM maps.")
 @options.png("Also draw the trace, the caption and each word's region.")
 @click.option("--weights", help="The detector's weights or a run's base model, if they have moved.")
 @options.decode
+@options.workers("0, or the cluster's")
 @options.as_json
 @options.config
 def caption(image: tuple[Path, ...], run: Path | None, model: str | None, **flags: Any) -> None:
@@ -61,6 +76,7 @@ def caption(image: tuple[Path, ...], run: Path | None, model: str | None, **flag
         flags["trace"] = None  # a flag wins over the settings
     if missing := [path for path in image if not path.exists()]:
         raise TracecapError(f"{missing[0]} does not exist. Give photographs, or folders of them.")
+    _check_archive_flags(flags)
     run, model = options.choose_model(run, model)
     if run is None:
         _check_before_loading(flags)
@@ -71,6 +87,16 @@ def caption(image: tuple[Path, ...], run: Path | None, model: str | None, **flag
     skipped = (_write if flags["output"] else _print)(captioner, image, flags)
     if skipped:
         raise TracecapError(f"Skipped {skipped:,} of the photographs: each is named above.")
+
+
+def _check_archive_flags(flags: dict[str, Any]) -> None:
+    from tracecap.api.archive.captioning import sheet_of, tagger_of
+
+    if not flags["output"] and (idle := [*filter(options.typed, _FOR_OUTPUT)]):
+        raise click.UsageError(f"--{idle[0].replace('_', '-')} needs --output FILE.")
+    if flags["output"] and flags["known"]:
+        sheet_of(flags["known"], flags["output"], {name: flags[name] for name in options.READING})
+    flags["tagger"] = tagger_of(flags["keywords"], flags["vocabulary"])
 
 
 def _check_before_loading(flags: dict[str, Any]) -> None:
@@ -87,18 +113,26 @@ def _check_before_loading(flags: dict[str, Any]) -> None:
 
 
 def _write(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
-    chosen = {name: flags[name] for name in ("trace", "tau", "boxes", "maps")}
-    done = tracecap.caption_folder(captioner, given, flags["output"], **chosen)
+    names = ("trace", "tau", "boxes", "maps", "keywords", "vocabulary", *_FOR_OUTPUT)
+    done = tracecap.caption_folder(
+        captioner, given, flags["output"], **{n: flags[n] for n in names}
+    )
     if flags["as_json"]:
         print_json(done)
-    if done["captioned"] or done["kept"]:
-        counts = f"{done['captioned']:,} new, and {done['kept']:,} from before"
-        click.echo(f"The captions are in {flags['output']}: {counts}.", err=True)
+    if done["captioned"] or done["kept"] or done.get("known"):
+        known = f"{done['known']:,} from the sheet, " if "known" in done else ""
+        counts = f"{known}{done['captioned']:,} new, and {done['kept']:,} from before."
+        if "tagged" in done:
+            counts += f" Keywords were found for {done['tagged']:,}."
+        if done.get("unmatched"):
+            counts += f" Rows of the sheet that are not used: {len(done['unmatched']):,}."
+        click.echo(f"The captions are in {flags['output']}: {counts}", err=True)
     return len(done["skipped"])
 
 
 def _print(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
-    from tracecap.api.archive.captioning import each_outcome, find_photographs, fingerprint
+    from tracecap.api.archive.captioning import each_outcome, find_photographs
+    from tracecap.api.archive.drafting import fingerprint
     from tracecap.api.archive.maps import MapFolder
 
     steering = captioner.steering(flags["trace"], flags["tau"], flags["boxes"])
@@ -111,12 +145,13 @@ def _print(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[s
             skipped += 1
             continue
         path, said = paths[place], found.caption
+        tags = {"keywords": tagger.keywords([path])[0] or []} if (tagger := flags["tagger"]) else {}
         if flags["as_json"]:
             labels = captioner.labels(said)
-            results[place] = {"image": str(path)} | said.to_json() | {"labels": labels}
+            results[place] = {"image": str(path)} | said.to_json() | {"labels": labels} | tags
         else:
-            name = click.format_filename(path)
-            click.echo(said.text if given == (path,) else f"{name}\t{said.text}")
+            name = [] if given == (path,) else [click.format_filename(path)]
+            click.echo("\t".join([*name, said.text, *map(", ".join, tags.values())]))
         if flags["png"]:
             from tracecap.figures.captions import draw_caption
 

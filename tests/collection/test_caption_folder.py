@@ -16,8 +16,8 @@ from PIL import Image
 
 import tracecap
 from tracecap import TracecapError
-from tracecap.collection import caption_file, ledger
-from tracecap.collection.caption_file import open_captions
+from tracecap.collection import ledger
+from tracecap.collection.caption_file import Draft, Found, Plan, open_captions
 
 RUN = "run-0123456789ab"
 NAMES = ["a.jpg", "b.jpg", "c.jpg"]
@@ -49,20 +49,24 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
+def add(file, photograph, caption, labels):
+    file.add({Path(photograph): Found(Draft(caption, labels))})
+
+
 def write_rows(path, names, run=RUN):
     """A photograph is a file of text here, and its caption ends with that text."""
     photographs = [*map(Path, names)]
     for each in photographs:
         each.open("a").close()
-    with open_captions(path, run) as file:
+    with open_captions(path, Plan(run)) as file:
         file.review(photographs)
         for each in dict.fromkeys([*file.first(), *file.due]):
-            file.add(each, f'A "café", and a dog.{each.read_text()}', ["dog", "hot dog"])
+            add(file, each, f'A "café", and a dog.{each.read_text()}', ["dog", "hot dog"])
     return path.read_bytes()
 
 
 def review(path, names):
-    with open_captions(path, RUN) as file:
+    with open_captions(path, Plan(RUN)) as file:
         file.review(map(Path, names))
     return file
 
@@ -105,6 +109,7 @@ def test_bad_photographs_are_named_and_tried_again(run, archive):
     assert len(made.as_json(*command[:-1], code=1)) == 3
     shutil.copy(archive[0], "archive/0-cut.jpg")
     Path("archive/gone.jpg").unlink()
+    Path("archive/phone.HEIC").unlink()
     assert made.as_json(*command) == {"captioned": 1, "kept": 3, "skipped": {}}
 
 
@@ -161,7 +166,8 @@ def test_a_cut_first_row_need_not_be_of_the_first_photograph(captioner, archive)
 )
 def test_a_strangers_file_is_left_alone(output, content):
     output.write_bytes(content)
-    with pytest.raises(TracecapError, match="row 1 is not as `caption` writes it"):
+    why = "Is it a workbook" if content.startswith(b"PK") else "row 1 is not as `caption` writes"
+    with pytest.raises(TracecapError, match=why):
         write_rows(output, ["b.jpg"])
     assert output.read_bytes() == content
 
@@ -173,7 +179,10 @@ def test_corrections_are_kept_and_a_note_is_not_cut_off(output):
     )
     assert write_rows(output, ["a.jpg", "b.jpg"]).startswith(edited)
     output.write_bytes(noted := edited + b"Ask about these")
-    with pytest.raises(TracecapError, match="is not as `caption` writes it"):
+    if output.suffix == ".csv":
+        assert write_rows(output, ["b.jpg"]).startswith(noted + b'\r\n"b.jpg"')
+        return
+    with pytest.raises(TracecapError, match="row 2 is not as `caption` writes it"):
         write_rows(output, ["b.jpg"])
     assert output.read_bytes() == noted
 
@@ -193,9 +202,9 @@ def test_a_last_row_that_a_correction_broke_is_not_taken_for_torn(output):
 )
 def test_a_last_row_that_a_person_typed_is_not_taken_for_torn(output, typed):
     Path(output).write_bytes(edited := write_rows(Path(output), ["a.jpg"]) + typed)
-    with pytest.raises(TracecapError, match="is not as `caption` writes it"):
-        write_rows(Path(output), ["b.jpg"])
-    assert Path(output).read_bytes() == edited
+    assert write_rows(Path(output), NAMES).startswith(edited)
+    rows = [(row["image"], row["caption"] == "Mine") for row in rows_of(Path(output))]
+    assert rows == [("a.jpg", False), ("c.jpg", True), ("b.jpg", False)]
 
 
 def test_a_cleared_row_is_made_again_and_an_empty_column_is_no_matter():
@@ -243,9 +252,9 @@ def test_no_cell_is_a_formula():
     names = ["=1+1.jpg", "-1.jpg", " @a.jpg", "\t+1.jpg", "a;=1.jpg", "a\n=1.jpg", "＝1.jpg"]
     content = write_rows(path := Path("out.csv"), names)
     assert write_rows(path, names) == content
-    with open_captions(path, RUN) as file:
+    with open_captions(path, Plan(RUN)) as file:
         file.review([Path("a.jpg")])
-        file.add(Path("a.jpg"), "=1; +2", ["@home"])
+        add(file, "a.jpg", "=1; +2", ["@home"])
     assert path.read_bytes().startswith(b"\xef\xbb\xbfimage,caption,labels,run\r\n")
     lines = path.read_text("utf-8-sig").splitlines()
     assert len(lines) == 2 + len(names)
@@ -400,18 +409,17 @@ def test_a_rewrite_that_fails_or_is_undone_loses_nothing(output):
 
 
 @FORMATS
-def test_what_changes_during_a_run_is_not_lost_and_the_file_stays_locked(output, monkeypatch):
-    monkeypatch.setattr(caption_file, "_REWRITE_EVERY", -1)
+def test_what_changes_during_a_run_is_not_lost_and_the_file_stays_locked(output):
     before = captioned(output)
     for name in NAMES:
         replace(name, "x")
-    with open_captions(output, RUN) as file:
+    with open_captions(output, Plan(RUN)) as file:
         file.review(map(Path, NAMES))
         Path("saved").write_bytes(before.replace(b"dog.a", b"dog.Rex"))
         Path("saved").replace(output)
         replace("c.jpg", "y")
         for name in NAMES:
-            file.add(Path(name), ".x", [])
+            add(file, name, ".x", [])
         assert seen(output) == ["Rex", "x", "x"]
         with pytest.raises(TracecapError, match="Another command is writing"):
             review(output, NAMES)

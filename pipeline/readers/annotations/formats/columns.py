@@ -38,6 +38,15 @@ _MORE = "second|third|fourth|fifth|other|extra|additional|alt|alternate|alternat
 _FURTHER_CAPTION = f"({_MORE})caption|caption({_MORE}|[b-e])"
 _BY_A_MODEL = "pred|prediction|hypothesis|(predicted|generated)(caption|text)?"
 _MAYBE_CAPTION = "comments?|title"
+_DESCRIPTION = (
+    *_CAPTION[:3],
+    *("(image|photo)?descriptions?", "captionabstract", "alt|alttext", "text", "title", "headline"),
+    *_CAPTION[3:],
+)
+_ABOUT_PHOTOGRAPHS = (
+    "photographer|creator|artist|author|credit|source|rights|copyright|place|location|date"
+    "|keywords?|tags?|subjects?|collection|album"
+)
 _FOLDER_NAME = "dir|directory|(sub)?folder|album|filepath"
 _OTHER_IDS = {"imageid": "id", "imgid": "imgid", "cocoid": "cocoid"}
 
@@ -65,7 +74,7 @@ class Columns:
         self._images = self._asked([options.image_column or ""], "image") or self._find_images()
         self.image = self._images[0]
         folders = self._named([_FOLDER_NAME]) if any(header) else self._mostly(_FOLDER)
-        self._folder = [at for at in folders if at not in self._images]
+        self.folder = [at for at in folders if at not in self._images]
         self._further: list[int] = []
         self.named = bool(options.caption_column)
         self.captions = self._asked(options.caption_column, "caption") or self._find_captions()
@@ -104,8 +113,8 @@ class Columns:
     def whereabouts(self, cells: Sequence[Any]) -> dict[str, Any]:
         """An entry's `path` and `other_ids`."""
         path = max([str(cells[at]) for at in self._images], key=len)
-        if self._folder and not re.search(r"[/\\]", path):
-            path = f"{cells[self._folder[0]] or '.'}/{path}"
+        if self.folder and not re.search(r"[/\\]", path):
+            path = f"{cells[self.folder[0]] or '.'}/{path}"
         ids = {_OTHER_IDS[self.names[at]]: str(cells[at]) for at in self._other_ids}
         return {"path": _unnumbered(path), "other_ids": ids}
 
@@ -148,7 +157,7 @@ class Columns:
         return not self.names[at] or at in self._named([*_IMAGE, _PHOTO_ID])
 
     def _find_captions(self) -> list[int]:
-        others = set(self._unindexed(range(len(self.names)))) - {*self._images, *self._folder}
+        others = set(self._unindexed(range(len(self.names)))) - {*self._images, *self.folder}
         worded = others - set(self._mostly(_CODE))
         for name in _CAPTION:
             among = others if name in ("caption", "captions") else worded
@@ -206,6 +215,24 @@ class Columns:
             f"{self._where}: {self._list(sorted(among) or range(len(self.names)))} {why} {what}s. "
             f"Choose with --{what}-column, by name or by number."
         )
+
+
+class Descriptions(Columns):
+    """Of an archive's sheet, which may have no descriptions yet. Its other columns are kept too,
+    so the likeliest one is chosen where training would ask.
+    """
+
+    def _find_captions(self) -> list[int]:
+        others = {*self._unindexed(range(len(self.names)))} - {*self._images, *self.folder}
+        named = [at for at in self._named(_DESCRIPTION) if at in others]
+        filled = [at for at in named if self._has(_ANYTHING, at)]
+        if named:
+            return ([at for at in filled if self._has(_PHRASE, at)] or filled or named)[:1]
+        others -= {*self._named([_ABOUT_PHOTOGRAPHS])}
+        prose = [at for at in sorted(others) if self._has(_PROSE, at)]
+        if len(prose) > 1:
+            raise self._choose(prose, "caption")
+        return prose or [at for at in others if len(others) == 1 and self._has(_PHRASE, at)]
 
 
 def names_image(name: str, options: ReadingOptions) -> bool:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -44,27 +44,50 @@ class Row(NamedTuple):
     """As it was typed, if it was."""
 
 
+class Head(NamedTuple):
+    above: Rows
+    """The rows before the data."""
+    header: list[str]
+    sample: Rows
+    rows: Iterator[Row | BadRecord]
+    """All of them, from the first."""
+
+
 def open_csv(path: Path, options: ReadingOptions) -> AnnotationFile:
+    rows, delimiter = csv_rows(path, options)
+    return open_table(str(path), rows, options, delimiter)
+
+
+def csv_rows(path: Path, options: ReadingOptions) -> tuple[Iterator[Row | BadRecord], str]:
+    """And the delimiter."""
     lines = _lines(path, options)
     first = list(islice(lines, SAMPLE_ROWS))
     delimiter = _delimiter("".join(filter(None, first)))
-    return open_table(str(path), _rows(chain(first, lines), delimiter), options, delimiter)
+    return _rows(chain(first, lines), delimiter), delimiter
+
+
+def read_head(where: str, rows: Iterator[Row | BadRecord], options: ReadingOptions) -> Head:
+    first = list(islice(rows, SAMPLE_ROWS))
+    sample = [row.cells if isinstance(row, Row) else [] for row in first]
+    start, header = _header(where, sample, options)
+    data = [_padded(row, len(header)) for row in sample[start:] if any(row) and row != header]
+    return Head(sample[:start], header, data, chain(first, rows))
 
 
 def open_table(
     where: str, rows: Iterator[Row | BadRecord], options: ReadingOptions, delimiter: str = ""
 ) -> AnnotationFile:
-    first = list(islice(rows, SAMPLE_ROWS))
-    sample = [row.cells if isinstance(row, Row) else [] for row in first]
-    start, header = _header(where, sample, options)
-    data = [_padded(row, len(header)) for row in sample[start:] if any(row) and row != header]
-    columns = Columns(where, header, data, options)
+    head = read_head(where, rows, options)
+    columns = Columns(where, head.header, head.sample, options)
     if {"traces", "timedcaption"} & set(columns.names):
         raise TracecapError(
-            f"{where}, row {start}: traces and timings cannot be read from a table. Save it "
-            "as JSON Lines (pandas: to_json(orient='records', lines=True))."
+            f"{where}, row {len(head.above)}: traces and timings cannot be read from a table. "
+            "Save it as JSON Lines (pandas: to_json(orient='records', lines=True))."
         )
-    places = _places(chain(first, rows), sample[:start], columns, delimiter)
+    places: Iterator[Place] = (
+        [row] if isinstance(row, BadRecord) else columns.read(row) if row else []
+        for row in data_rows(head, columns, delimiter)
+    )
     return AnnotationFile("row", [columns.note()], places)
 
 
@@ -106,22 +129,21 @@ def _padded(cells: list[str], width: int) -> list[str]:
     return cells[:width] + [""] * (width - len(cells))
 
 
-def _places(
-    rows: Iterable[Row | BadRecord], above: Rows, columns: Columns, delimiter: str
-) -> Iterator[Place]:
+def data_rows(head: Head, columns: Columns, delimiter: str) -> Iterator[list[str] | BadRecord]:
+    """Each row's cells, as many as there are columns. A blank row or a header has none."""
     width, mend = len(columns.names), f"Put quotes around a caption that holds {delimiter!r}."
-    for row in rows:
+    for row in head.rows:
         if isinstance(row, BadRecord):
-            yield [row]
-        elif not any(row.cells) or row.cells in above:  # joined files repeat their header
+            yield row
+        elif not any(row.cells) or row.cells in head.above:  # joined files repeat their header
             yield []
         elif delimiter and any(row.cells[width:]):
             counts = f"the row has {len(row.cells)} and the table {width}."
-            yield [BadRecord("too many cells", f"{counts} {mend}")]
+            yield BadRecord("too many cells", f"{counts} {mend}")
         elif delimiter in (",", ";") and _runs_on(row, columns, delimiter):
-            yield [BadRecord("unquoted comma", f"the caption runs into the next cell. {mend}")]
+            yield BadRecord("unquoted comma", f"the caption runs into the next cell. {mend}")
         else:
-            yield columns.read(_padded(row.cells, width))
+            yield _padded(row.cells, width)
 
 
 def _runs_on(row: Row, columns: Columns, delimiter: str) -> bool:

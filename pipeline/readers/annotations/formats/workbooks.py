@@ -28,14 +28,14 @@ print(json.dumps({{n: book.get_sheet_by_name(n).to_python(False) for n in shown}
 
 def open_workbook(path: Path, split: str | None, options: ReadingOptions) -> AnnotationFile:
     """The sheet that is named as the split is, or else each one that lists photographs."""
-    sheets = {name: rows for name, rows in _sheets(path).items() if rows}
+    sheets = sheets_of(path)
     sheets = {name: rows for name, rows in sheets.items() if name.lower() == split} or sheets
     places: list[Place] = []
     notes = []
     for name, rows in sheets.items():
         where = f"{path}, sheet '{name}'"
         try:
-            table = open_table(where, (Row([*map(_text, row)]) for row in rows), options)
+            table = open_table(where, iter(rows), options)
             found = list(table.places)
             if len(sheets) > 1 and not options.image_column and not any(map(_is_picture, found)):
                 raise TracecapError(f"{where} has no file names or ids. Give --image-column.")
@@ -56,7 +56,8 @@ def _is_picture(place: Place) -> bool:
     return any(FILE_NAME.fullmatch(path) or ID.fullmatch(path.split("/")[-1]) for path in paths)
 
 
-def _sheets(path: Path) -> dict[str, list[list[object]]]:
+def sheets_of(path: Path) -> dict[str, list[Row]]:
+    """Those that are shown, and not empty."""
     command = [sys.executable, "-P", "-c", _READER, str(path)]
     try:
         done = subprocess.run(command, capture_output=True, check=True, timeout=MAX_SECONDS)
@@ -65,7 +66,8 @@ def _sheets(path: Path) -> dict[str, list[list[object]]]:
             f"{path} is no workbook (.xlsx, .xls, .ods), or is damaged, has a password, or is over "
             f"the limit of {MAX_BYTES >> 30} GiB and {MAX_SECONDS} seconds. Save it as CSV."
         ) from None
-    return json.loads(done.stdout)
+    sheets = json.loads(done.stdout).items()
+    return {name: [Row([*map(_text, row)]) for row in rows] for name, rows in sheets if rows}
 
 
 def _text(cell: object) -> str:
