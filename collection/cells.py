@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 # A spreadsheet that is set to semicolons starts a cell after one, even within our quotes.
-_CELL_START, _FORMULA = r"(?:^|(?<=[;\n]))", r"(?='*[\s\"]*[=+\-@＝＋－＠])"
+_CELL_START, _FORMULA = r"(?:^|(?<=[;\n]))", r"(?=(?:['\"]|[^\S\n])*+[=+\-@＝＋－＠])"
 _UNGUARDED, _GUARDED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _NUMBER = re.compile(r"[-+][\d.,]*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
