@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from tqdm import tqdm
 
-from tracecap.api.archive.captioning import find_photographs
 from tracecap.api.backends.adapted import AdaptedModel
 from tracecap.api.backends.pretrained import checked_settings
 from tracecap.api.captioner import Captioner, load
+from tracecap.api.photographs import find_photographs
 from tracecap.api.report import photographs_by_id, write_report
 from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.evaluation.evaluate import Evaluation

@@ -129,6 +129,8 @@ class JsonLines(Table):
 class Csv(Table):
     layout = r'("([^"\r\n]|"")*",){3}"RUN"'
     _FIRST_HEADER = ",".join(FIRST_COLUMNS) + "\r\n"
+    _header: str | None
+    """As the file has it. None once a column is added."""
 
     def text(self, row: Row, column: str) -> str:
         return unguarded(row.cells.get(column, ""))
@@ -153,7 +155,7 @@ class Csv(Table):
 
     def _read(self, text: str) -> None:
         self._above, self._delimiter = "", ","
-        self._header: str | None = None
+        self._header = None
         if self._FIRST_HEADER.startswith(text):
             return
         if text.startswith(self._FIRST_HEADER):

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from tracecap.api.archive.drafting import Drafter, fingerprint
-from tracecap.api.archive.maps import MapFolder, without_maps
+from tracecap.api.archive.maps import MapFolder
 from tracecap.api.backends.backend import Captioned, Steering
 from tracecap.api.captioner import Captioner
 from tracecap.api.inputs import BoxesLike, PathLike, Paths, TraceLike, paths_of
+from tracecap.api.photographs import find_photographs
 from tracecap.api.requests import request_of
 from tracecap.api.scripts import sparing_the_script
 from tracecap.collection.caption_file import CaptionFile, Need, Plan, open_captions
@@ -24,7 +25,6 @@ from tracecap.errors import BadRecord, TracecapError, name_items
 from tracecap.files.patterns import typed_path
 from tracecap.pipeline.execution.workers import Workers
 from tracecap.pipeline.readers.annotations.options import ReadingOptions
-from tracecap.pipeline.readers.images import find_images
 
 if TYPE_CHECKING:
     from tracecap.api.archive.keywords import Tagger
@@ -75,7 +75,8 @@ def caption_folder(
         file.review(tqdm(photographs, "Checking", unit="photo", mininterval=1, delay=3))
         _warn_of_rows(file)
         skipped = _fill(file, Drafter(captioner, steering, tagger, figures), run, where)
-    done = {name: file.counts[name] for name in ("captioned", "kept")} | {"skipped": skipped}
+    done: dict[str, Any] = {name: file.counts[name] for name in ("captioned", "kept")}
+    done["skipped"] = skipped
     if sheet:
         done |= {"known": file.counts["known"], "unmatched": matched.unmatched}
     if tagger:
@@ -151,13 +152,6 @@ def _warn_of_rows(file: CaptionFile) -> None:
             "The sheet differs from cells that a person may have written, and those stay: "
             f"{name_items(file.disputed, _NAMED)}. Clear a cell to take the sheet's."
         )
-
-
-def find_photographs(paths: Sequence[Path]) -> list[Path]:
-    """Files as they are, and the photographs in folders. Sorted, and each once."""
-    if not (found := without_maps(find_images(paths))):
-        raise TracecapError(f"{paths[0]} holds only figures that --maps drew.")
-    return found
 
 
 def each_outcome(

@@ -67,7 +67,7 @@ class Drafter:
         if not (asked and any(map(any, needs.values()))):
             yield from (dict(zip(dict(job), self(job), strict=True)) for job in jobs)
             return
-        maps = self.figures and self.figures.folder.absolute()
+        maps = self.figures.folder.absolute() if self.figures else None
         remote = _RemoteDrafter(run, self.captioner.load_again, self.steering, self.tagger, maps)
         given = {path.absolute(): path for path in needs}
         jobs = [[(path.absolute(), need) for path, need in job] for job in jobs]
@@ -116,7 +116,7 @@ class _RemoteDrafter:
 
     def __call__(self, job: Job) -> list[Done]:
         captioner = _loaded(self)
-        figures = self.maps and MapFolder(self.maps, captioner, self.run)
+        figures = MapFolder(self.maps, captioner, self.run) if self.maps else None
         return Drafter(captioner, self.steering, self.tagger, figures)(job)
 
 

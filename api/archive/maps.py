@@ -1,13 +1,12 @@
 """A folder of figures, one a photograph: each noun's attention beside its Grad-CAM map."""
 
 import os
-from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from tracecap.api.backends.backend import Captioned
 from tracecap.api.backends.trained import TrainedRun
 from tracecap.api.captioner import Captioner
+from tracecap.api.photographs import MAPS_MARK
 from tracecap.collection.caption_file import name_from
 from tracecap.errors import TracecapError
 from tracecap.files.atomic import write_bytes
@@ -15,18 +14,7 @@ from tracecap.files.digests import bytes_digest
 from tracecap.pipeline.readers.images import load_image
 from tracecap.pipeline.stages.gradcam import class_maps
 
-_MARK = ".tracecap-maps"
 _LONGEST_NAME = 200  # bytes, which leaves room for a temporary name within the usual 255
-
-
-def without_maps(paths: Sequence[Path]) -> list[Path]:
-    """Figures that were saved among the photographs are not photographs."""
-
-    @cache
-    def holds_maps(folder: Path) -> bool:
-        return (folder / _MARK).exists() or (folder != folder.parent and holds_maps(folder.parent))
-
-    return [path for path in paths if not holds_maps(path.parent)]
 
 
 class MapFolder:
@@ -41,8 +29,8 @@ class MapFolder:
         self.folder, self._finder, self._run = folder, captioner.backend.finder, run.encode()
         if head := self._finder.head:
             self._run += f" {bytes_digest(head.weight.tobytes())}".encode()
-        if (folder / _MARK).is_file():
-            if (folder / _MARK).read_bytes() != self._run:
+        if (folder / MAPS_MARK).is_file():
+            if (folder / MAPS_MARK).read_bytes() != self._run:
                 raise TracecapError(
                     f"{folder} holds the maps of other weights or decode settings, another trace "
                     "or another classifier. Name another --maps."
@@ -62,7 +50,7 @@ class MapFolder:
             text, attention = " ".join(words[start:stop]), caption.attention[start:stop].mean(0)
             gradcam = class_maps(regions.features, head.weight[[concept]])[0] if head else None
             nouns.append(Noun(text, lexicon.classes[concept], attention, gradcam))
-        write_bytes(self.folder / _MARK, self._run)
+        write_bytes(self.folder / MAPS_MARK, self._run)
         draw_maps(self._path(photograph), load_image(photograph), caption, nouns)
 
     def _path(self, photograph: Path) -> Path:

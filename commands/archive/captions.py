@@ -131,9 +131,10 @@ def _write(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[s
 
 
 def _print(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
-    from tracecap.api.archive.captioning import each_outcome, find_photographs
+    from tracecap.api.archive.captioning import each_outcome
     from tracecap.api.archive.drafting import fingerprint
     from tracecap.api.archive.maps import MapFolder
+    from tracecap.api.photographs import find_photographs
 
     steering = captioner.steering(flags["trace"], flags["tau"], flags["boxes"])
     paths = [p for each in given for p in (find_photographs([each]) if each.is_dir() else [each])]
