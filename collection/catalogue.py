@@ -154,7 +154,8 @@ class Rows:
             self.set_source(image, self.source(image))
 
     def _entry(self, image: str) -> Entry:
-        columns = (each for each in self.table.columns if each not in OWN_COLUMNS)
+        headed = (c for c, header in self.table.columns.items() if header or self.text(image, c))
+        columns = (column for column in headed if column not in OWN_COLUMNS)
         return Entry(
             image,
             path_of(self._folder, image),
