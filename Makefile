@@ -2,11 +2,15 @@
 # come with it), or else with venv and pip.
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 PYTHON ?= python3
+# `make install CUDA=12.9` installs for GPUs whose driver has that version, even on a machine that
+# has none. Later targets keep to it.
+CUDA := $(shell cat .venv/created 2> /dev/null)
+ENVIRONMENT := environment$(if $(CUDA),-gpu).yml
 BIN := $(CURDIR)/.venv/bin
 # mypy and import-linter find a package by its folder's name, and the checkout's may be anything.
 LINKED := .venv/linked
 
-.PHONY: demo collages test lint install
+.PHONY: demo collages test lint install another-cuda
 
 demo: install
 	"$(BIN)/tracecap" studio --open --model HuggingFaceTB/SmolVLM-500M-Instruct
@@ -30,11 +34,16 @@ install: .venv/installed
 	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
 	touch $@
 
-.venv/created: environment.yml
+ifneq ($(CUDA),$(shell cat .venv/created 2> /dev/null))
+.venv/created: another-cuda
+endif
+
+.venv/created: $(ENVIRONMENT)
 	rm -rf .venv
 ifeq ($(CONDA),)
 	$(PYTHON) -m venv .venv
 else
-	"$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file environment.yml
+	$(if $(CUDA),CONDA_OVERRIDE_CUDA=$(CUDA)) \
+	  "$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv" --file $(ENVIRONMENT)
 endif
-	touch $@
+	echo $(CUDA) > $@

@@ -69,7 +69,7 @@ def joined_compute(config: TrainConfig) -> Iterator[Compute]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield compute
         return
-    dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
+    _join("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
     # Only ranks that end together may take the group down. After a failure the others are waiting
     # in a collective, and NCCL would wait for them in turn, with the error still unprinted.
     try:
@@ -78,3 +78,16 @@ def joined_compute(config: TrainConfig) -> Iterator[Compute]:
         dist.destroy_process_group()
         raise
     dist.destroy_process_group()
+
+
+def _join(backends: str) -> None:
+    try:
+        dist.init_process_group(backends)
+    except RuntimeError as error:
+        if "gloo" not in str(error).lower():
+            raise
+        raise TracecapError(
+            f"The process on {os.uname().nodename} cannot reach the others. Set "
+            "GLOO_SOCKET_IFNAME to a network interface that all the nodes share, such as ib0 or "
+            f"eth0: `ip address` lists them. Gloo said: {error}"
+        ) from None

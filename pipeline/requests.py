@@ -81,7 +81,7 @@ class ClassifierRequest(StageRequest, Annotations):
     epochs: int = 50
     batch_size: int = 32
     half: bool = DetectorSettings.half
-    """Fine-tune and extract in half precision, where the device is quicker in it."""
+    """Fine-tune and extract in half precision. It has no effect without a GPU."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import yaml
 
 ROOT = Path(__file__).parents[1]
 NOT_SHIPPED = {"tests", "benchmarks", "docs", "build", "dist", "demo-output"}
@@ -58,3 +59,25 @@ def test_it_runs_outside_the_checkout(wheel, corpus, tmp_path):
     assert "Disk needed" in output_of(
         sys.executable, "site/bin/tracecap", "run", "replay-store", "--dry-run"
     )
+
+
+def test_the_gpu_environment_is_the_usual_one_with_cuda_builds():
+    usual, gpu = (
+        yaml.safe_load((ROOT / name).read_text())
+        for name in ("environment.yml", "environment-gpu.yml")
+    )
+    compiled = ("detectron2", "pytorch", "torchvision")
+    wanted = [name + "=*=cuda*" * (name in compiled) for name in usual["dependencies"]]
+    assert gpu == usual | {"dependencies": wanted}
+
+
+def test_make_keeps_to_the_cuda_that_it_was_last_given(require):
+    require("make")
+    for name in ("Makefile", "environment.yml", "environment-gpu.yml"):
+        shutil.copy(ROOT / name, name)
+    Path("conda").write_text('#!/bin/sh\nmkdir .venv; echo "$CONDA_OVERRIDE_CUDA $8" >> solved')
+    Path("conda").chmod(0o755)
+    for given in ([], [], ["CUDA=12.9"], [], ["CUDA=12.9"], ["CUDA="]):
+        subprocess.run(["make", "CONDA=./conda", ".venv/created", *given], check=True)
+    solved = [line.split() for line in Path("solved").read_text().splitlines()]
+    assert solved == [["environment.yml"], ["12.9", "environment-gpu.yml"], ["environment.yml"]]

@@ -3,9 +3,9 @@
 import atexit
 import gc
 import logging
-import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +18,7 @@ from distributed import Client, Nanny, Scheduler, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
 from tracecap.errors import TracecapError
+from tracecap.files.gpus import VISIBLE, given_gpus
 from tracecap.pipeline.execution.workers import Workers
 
 _DASK_CONFIG = {
@@ -35,6 +36,9 @@ _NOISY_LOGGERS = (
     *("distributed.client", "distributed.gc", "tornado.application"),  # these have their own levels
 )
 _DETECTOR_BYTES = 3 << 30
+_USES_CUDA = "import torch; assert torch.cuda.is_available()"
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -63,14 +67,18 @@ def connect(where: Workers, for_detector: bool) -> Iterator[Client]:
 
 
 def _visible_gpus() -> list[str]:
-    """Found without importing torch, which would take seconds and claim memory on one."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu.strip() for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
+    """Found without importing torch here, which would take seconds and claim memory on one."""
+    if (given := given_gpus()) is not None:
+        return given
     query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
     try:
-        return subprocess.check_output(query, text=True, timeout=30).split()
+        gpus = subprocess.check_output(query, text=True, timeout=30).split()
     except (OSError, subprocess.SubprocessError):
         return []
+    if gpus and subprocess.run([sys.executable, "-c", _USES_CUDA], capture_output=True).returncode:
+        log.warning("This PyTorch cannot use this machine's GPU, so the work goes to its CPU.")
+        return []
+    return gpus
 
 
 @contextmanager
@@ -92,7 +100,7 @@ def _local_cluster(count: int | None, for_detector: bool, scratch: str) -> SpecC
     worker |= {"silence_logs": logging.CRITICAL}
     most = min(CPU_COUNT, max(1, MEMORY_LIMIT // _DETECTOR_BYTES)) if for_detector else CPU_COUNT
     gpus = _visible_gpus() if for_detector else []
-    pins = cycle([{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}])
+    pins = cycle([{VISIBLE: gpu} for gpu in gpus] or [{}])
     return SpecCluster(
         scheduler={"cls": Scheduler, "options": loopback | {"port": 0}},
         workers={

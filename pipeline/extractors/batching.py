@@ -1,5 +1,6 @@
 """Running an extractor over image files: decode ahead, batch by shape, survive a full GPU."""
 
+import os
 import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import psutil
 import torch
 from cachetools import LRUCache, cached
 
@@ -20,6 +22,7 @@ from tracecap.pipeline.readers.images import Held, load_image
 from tracecap.store.regions import Regions
 
 DECODE_AHEAD = 16
+MAX_DECODERS = 8
 MAX_WAITING = 64
 """Resized images, about 3 MB each, that may wait for others of their shape."""
 
@@ -39,6 +42,8 @@ class Loaded:
         self.half = self.settings.half and self.device.type == "cuda"
         # One image already fills a CPU, and alone it gives the same bits every time.
         self.batch_size = 16 if self.device.type == "cuda" else 1
+        # A CPU's worker has one core. A GPU's has all that its job was given, to keep it fed.
+        self.decoders = min(_cores(), MAX_DECODERS) if self.device.type == "cuda" else 1
         self.network = extractor.load(self.device, self.half)
 
 
@@ -52,7 +57,7 @@ def detect(extractor: Extractor, paths: Sequence[Source]) -> Iterator[Outcome[So
         with _one_at_a_time:
             detector = load_detector(extractor)
         waiting: dict[tuple[int, ...], Batch[Source]] = defaultdict(list)
-        for path, decoding in _decode_ahead(extractor, paths):
+        for path, decoding in _decode_ahead(extractor, paths, detector.decoders):
             try:
                 pixels = decoding.result()
             except BadRecord as bad:
@@ -77,14 +82,18 @@ def load_detector(extractor: Extractor) -> Loaded:
     return Loaded(extractor)
 
 
+def _cores() -> int:
+    return int(os.environ.get("SLURM_CPUS_PER_TASK") or len(psutil.Process().cpu_affinity()))
+
+
 def _decode_ahead(
-    extractor: Extractor, paths: Sequence[Source]
+    extractor: Extractor, paths: Sequence[Source], threads: int
 ) -> Iterator[tuple[Source, Future[np.ndarray]]]:
     def decode(path: Source) -> np.ndarray:
         image = load_image(path)
         return np.asarray(image.resize(extractor.resized(*image.size), extractor.resampling))
 
-    pool = ThreadPoolExecutor(1, "decode")
+    pool = ThreadPoolExecutor(threads, "decode")
     queue: deque[tuple[Source, Future[np.ndarray]]] = deque()
     try:
         for path in paths:

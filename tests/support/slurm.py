@@ -34,7 +34,8 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000
+GresTypes=gpu
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:4
 PartitionName=main Nodes={host} Default=YES State=UP
 """
 
@@ -67,6 +68,9 @@ def one_node(monkeypatch):
         host, ports = socket.gethostname().split(".")[0], (_free_port(), _free_port())
         config = CONFIG.format(host=host, ports=ports, folder=folder, user=getpass.getuser())
         (folder / "slurm.conf").write_text(config)
+        for gpu in range(4):  # Slurm hands them out as it would real ones
+            (folder / f"gpu{gpu}").symlink_to(os.devnull)
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-3]\n")
         monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)

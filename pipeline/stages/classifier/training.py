@@ -133,11 +133,9 @@ def _train(
         head = fit_head(head, _pooled(draft.root, index, train), labels)
     else:
         paths = [photographs[image].path for image in train]
-        schedule, progress = (
-            (job.request.epochs, job.request.batch_size),
-            _progress_file(draft, key),
-        )
-        head = fine_tune(resnet, head, paths, labels, *schedule, progress, half=job.request.half)
+        request, progress = job.request, _progress_file(draft, key)
+        schedule = request.epochs, request.batch_size
+        head = fine_tune(resnet, head, paths, labels, *schedule, progress, half=request.half)
 
     def build(out: Path) -> Tally:
         write_classifier(out, resnet.description, resnet.tensors(), head)

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import grids
 import made
@@ -88,6 +89,14 @@ def test_a_head_learns_and_later_commands_repeat_nothing(again):
     assert Path("store/manifest.json").read_bytes() == manifest
     weight = read_head(file_of("store")).weight
     assert weight.any(axis=1).tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("flags", "half"), [([], True), (["--no-half"], False)])
+def test_the_switch_for_half_precision_reaches_fine_tuning_and_extraction(again, flags, half):
+    with mock.patch.object(finetuning, "_Learner", wraps=finetuning._Learner) as learner:
+        stage(*again[:-1], "--epochs=1", *flags)
+    assert learner.call_args.args[-1] is half
+    assert Store(Path("store")).features().settings["half"] is half
 
 
 def test_other_splits_are_scored_and_never_trained_on(again):

@@ -120,6 +120,18 @@ def test_without_gpus_there_is_a_worker_for_each_core(monkeypatch):
     assert [worker["options"]["env"] for worker in workers.values()] == [{}, {}, {}]
 
 
+@pytest.mark.parametrize("usable", [True, False])
+def test_a_gpu_that_nobody_named_is_taken_only_if_torch_can_use_it(monkeypatch, tmp_path, usable):
+    (program := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU-a")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr("tracecap.pipeline.execution.clusters._USES_CUDA", f"assert {usable}")
+    monkeypatch.setattr("tracecap.pipeline.execution.clusters.SpecCluster", dict)
+    first = _local_cluster(None, True, "scratch")["workers"][0]
+    assert first["options"]["env"] == ({"CUDA_VISIBLE_DEVICES": "GPU-a"} if usable else {})
+
+
 def test_a_misspelt_cluster_setting(corpus, tmp_path):
     (tmp_path / "tracecap.yaml").write_text("cluster: {kind: slurm, waltime: '1:00'}")
     said = tracecap("import-features", corpus / "features.tsv", code=1).stderr

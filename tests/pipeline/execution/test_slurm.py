@@ -11,6 +11,7 @@ from pathlib import Path
 import made
 import pytest
 import slurm
+import torch
 from made import contents, finish, stage, start, tracecap, wait_until
 
 from tracecap.model.run import Run
@@ -98,16 +99,27 @@ def test_a_job_that_the_queue_refuses(corpus, tmp_path):
     assert "invalid partition" in said.lower()
 
 
-def test_the_job_file_trains_and_saves_on_the_warning_signal(built, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+def submit(gpus, *arguments):
+    """The job file as it stands, with a process for each GPU."""
     job_file = Path(__file__).parents[3] / "workflows/train.sbatch"
-    training = ["--store", built, *made.TINY, "--steps=100000", "--set=train.log_every=1"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    flags = ["--parsable", f"--gpus-per-node={gpus}", "--cpus-per-task=2", "--output=job.log"]
+    command = ["sbatch", *flags, job_file, *made.TINY, *arguments]
+    return subprocess.check_output(command, text=True, env=os.environ | {"PATH": path}).strip()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this PyTorch can use a GPU")
+def test_the_job_file_stops_if_torch_cannot_use_its_gpu(built):
+    submit(1, "--store", built, "--steps=1")
+    wait_until(lambda: not slurm.jobs())
+    assert "was given a GPU (CUDA_VISIBLE_DEVICES=0)" in Path("job.log").read_text()
+    assert not Path("run").exists()
+
+
+def test_the_job_file_trains_and_saves_on_the_warning_signal(built, tmp_path):
+    training = ["--store", built, "--steps=100000", "--set=train.log_every=1"]
     training += ["--set=train.checkpoint_every=100000", "--set=train.validate_every=100000"]
-    script = "".join(line for line in job_file.read_text().splitlines(True) if "--gpus" not in line)
-    submit = ["sbatch", "--parsable", "--cpus-per-task=2", "--output=job.log", "job.sbatch"]
-    (tmp_path / "job.sbatch").write_text(script)
-    environment = os.environ | {"PROCESSES": "2", "HEAD": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-    job = subprocess.check_output([*submit, *training], text=True, env=environment).strip()
+    job = submit(2, *training, "--set=train.device=cpu")
     wait_until(lambda: len(read_log(tmp_path / "run")) > 2 or not slurm.jobs())
     subprocess.run(["scancel", "--signal=TERM", job], check=True)
     wait_until(lambda: not slurm.jobs())

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -40,6 +41,7 @@ class Fake:
 def fake(monkeypatch):
     batching.load_detector.cache_clear()
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     (loaded := batching.load_detector(SMALL)).batch_size = 8
     return loaded.network
 
@@ -72,6 +74,23 @@ def test_few_images_are_held_however_many_shapes_there_are(fake, tmp_path, monke
         assert len(decoded) - len(outcomes) <= batching.MAX_WAITING + batching.DECODE_AHEAD
         outcomes.append(outcome)
     assert_each_has_its_own(outcomes, paths)
+
+
+def test_a_gpu_is_fed_by_all_the_cores_of_its_job(fake, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "4")
+    assert batching.Loaded(SMALL).decoders == 1
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    batching.load_detector(SMALL).decoders = batching.Loaded(SMALL).decoders
+    together, load = threading.Barrier(4, timeout=60), batching.load_image
+    monkeypatch.setattr(batching, "load_image", lambda path: (together.wait(), load(path))[1])
+    paths = pictures(tmp_path, [(32, 32)] * 12)
+    assert_each_has_its_own(batching.detect(SMALL, paths), paths)
+
+
+def test_a_worker_that_cannot_use_its_gpu_stops(fake, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with pytest.raises(TracecapError, match="was given a GPU"):
+        batching.Loaded(SMALL)
 
 
 def test_a_full_gpu_halves_the_batch_for_good(fake, tmp_path):

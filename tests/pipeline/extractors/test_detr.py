@@ -29,7 +29,7 @@ CAT = [0.5, 0.5, 1.0, 1.0]
 @pytest.fixture(scope="module", autouse=True)
 def on_the_cpu():
     """A GPU rounds more coarsely than these comparisons allow."""
-    with mock.patch("torch.cuda.is_available", return_value=False):
+    with mock.patch("tracecap.pipeline.extractors.batching.uses_gpu", return_value=False):
         yield
 
 

@@ -47,7 +47,7 @@ FAMILIES = {
 @pytest.fixture(scope="module", autouse=True)
 def on_the_cpu():
     """A GPU rounds more coarsely than these comparisons allow."""
-    with mock.patch("torch.cuda.is_available", return_value=False):
+    with mock.patch("tracecap.pipeline.extractors.batching.uses_gpu", return_value=False):
         yield
 
 
