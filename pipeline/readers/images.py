@@ -157,7 +157,7 @@ def _decode(image: Image.Image, *, draft: bool) -> Image.Image:
     image.load()
     picture = _reduced_rgb(image)
     # Read after load(), which turns a TIFF upright and removes its tag.
-    picture.getexif()[ExifTags.Base.Orientation] = _orientation(image)
+    picture.getexif()[ExifTags.Base.Orientation] = orientation_of(image)
     ImageOps.exif_transpose(picture, in_place=True)
     return picture
 
@@ -166,7 +166,7 @@ def _reduction(image: Image.Image) -> int:
     return max(1, max(image.size) // ENOUGH)
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     try:
         return image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # viewers show a picture whose metadata is damaged

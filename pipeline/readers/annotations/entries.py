@@ -20,9 +20,10 @@ _LITERAL = re.compile(r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'""")
 _ITEMS = rf"\s*+(?:(?:{_LITERAL.pattern}|None|null|nan|NaN)[\s,]*+)*+"  # numpy writes no commas
 _LIST = re.compile(rf"\[{_ITEMS}\]|\((?=.*['\"],){_ITEMS}\)")
 FLAG = re.compile(r"(is[\W_]?)?(rejected|pre[\W_]?canned|canned|spam)", re.IGNORECASE)
+CAMERAS_OWN = re.compile(r"(olympus|(konica )?minolta|samsung|sanyo) digital camera|sony dsc", re.I)
 PLACEHOLDER = re.compile(
     r"[-–—?._ ]++|[\[(<#]?(n/?a|nan|none|null|tbd|todo|untitled|no (caption|description))[])>.]?"
-    r"|(olympus|minolta|konica minolta|samsung|sanyo) digital camera|sony dsc"
+    rf"|{CAMERAS_OWN.pattern}"
     r"|quality issues are too severe to recognize visual content\.?",  # VizWiz
     re.IGNORECASE,
 )
