@@ -1,4 +1,4 @@
-"""The Parquet schemas. docs/store.md explains each column.
+"""The Parquet schemas. docs/reference/store.md explains each column.
 
 Shard i of narratives, alignment, sentences, windows and targets holds the same narratives, in
 the same order, so they join by position.

@@ -1,1 +1,1 @@
-"""Recipes for `tracecap run`, and job files for Slurm. docs/workflows.md lists them."""
+"""Recipes for `tracecap run`, and job files for Slurm. docs/reference/workflows.md lists them."""

@@ -1,6 +1,6 @@
 """The PTB tokenizer's rules that matter in captions, for machines without Java.
 
-The word lists are model-labelled. docs/evaluation.md has the measured agreement.
+The word lists are model-labelled. docs/reference/evaluation.md has the measured agreement.
 """
 
 from collections.abc import Sequence

@@ -150,7 +150,7 @@ def test_a_later_format_is_refused(store):
 
 
 def test_the_manuals_example_reads_the_store_without_tracecap(store):
-    manual = (Path(__file__).parents[3] / "docs/store.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/store.md").read_text()
     [code] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert "tracecap" not in code
     found = {}
