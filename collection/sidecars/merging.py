@@ -43,6 +43,7 @@ _DESCRIPTIVE = {
     "http://www.metadataworkinggroup.com/schemas/regions/",
 }
 _OF_THE_FILE = {"format", "ColorMode", "ICCProfile", "DocumentAncestors", "History", "TextLayers"}
+_OF_THE_FILE |= {"LegacyIPTCDigest", "EmbeddedXMPDigest", "SidecarForExtension"}
 
 
 class Merge:
