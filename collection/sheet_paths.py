@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -47,22 +48,23 @@ def match_rows(sheet: Sheet, photographs: Sequence[Path], given: Sequence[Path])
 
 
 class _Shelf:
-    """The photographs by name, with and without the extension."""
+    """The photographs by name, with and without the extension and the innermost folder."""
 
     def __init__(self, photographs: Sequence[Path], roots: Sequence[Path]) -> None:
         self._roots = [_absolute(root if root.is_dir() else root.parent) for root in roots]
-        self._named: dict[str, list[tuple[Path, Parts]]] = defaultdict(list)
+        self._named: dict[Parts, list[tuple[Path, Parts]]] = defaultdict(list)
         for path in photographs:
             parts = _absolute(path)
             for name in {parts[-1], PurePath(parts[-1]).stem}:
-                self._named[name].append((path, parts[:-1]))
+                for key in {(name,), (*parts[-2:-1], name)}:
+                    self._named[key].append((path, parts[:-1]))
 
     def find(self, folder: str, file: str, *, foldered: bool = False) -> list[Path]:
         """In a sheet that gives folders, a bare name is first looked for at the top."""
         if not _parts(file):
             return []
         *folders, name = _joined(folder, file)
-        named, wanted = self._named.get(name, []), tuple(folders)
+        named, wanted = self._named.get((*folders[-1:], name), []), tuple(folders)
         exact = [(*root, *wanted) for root in self._roots] if foldered else []
         found = [path for path, parts in named if parts in exact]
         found = found or [path for path, parts in named if self._agrees(parts, wanted)]
@@ -82,7 +84,7 @@ def _folders(sheet: Sheet, shelf: _Shelf) -> Callable[[SheetRow], str]:
     """The column that is named for folders, or else any whose cells tell namesakes apart."""
     if any(row.folder and shelf.find(row.folder, row.file) for row in sheet.rows):
         return lambda row: row.folder
-    repeated = [row for row in sheet.rows if len(shelf.find("", row.file)) > 1][:_SAMPLE]
+    repeated = [*islice((row for row in sheet.rows if len(shelf.find("", row.file)) > 1), _SAMPLE)]
 
     def resolved(column: str) -> int:
         return sum(len(shelf.find(row.cells.get(column, ""), row.file)) == 1 for row in repeated)
