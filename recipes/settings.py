@@ -30,7 +30,7 @@ FLAGS_ONLY |= {
     "caption",
     "file",
 }
-_NAME_OR_PATH = ("weights", "architecture", "model")
+_NAME_OR_PATH = ("weights", "architecture", "model", "encoder")
 _TRAINING = ("model", "loss", "data", "train")  # the sections of `set` that shape a new run
 # At the top these would be taken for settings of `train`, which they never reach.
 _SECTIONS_ONLY = {

@@ -112,3 +112,19 @@ def adapted(tiny_vlm, tmp_path_factory):
     store = encoded_store(folder, tiny_vlm)
     made.tracecap("train", "--store", store, "--run", folder / "run", *ADAPTING)
     return folder
+
+
+@pytest.fixture(scope="session")
+def search_models(tmp_path_factory):
+    from searching import tiny_detr, tiny_siglip
+
+    folder = tmp_path_factory.mktemp("search-models")
+    return tiny_siglip(folder / "siglip"), tiny_detr(folder / "detr")
+
+
+@pytest.fixture
+def tiny_search(search_models, tmp_path_factory, monkeypatch):
+    """Search and keywords use tiny models, and an empty cache. Each photograph is of a dog."""
+    for name, folder in zip(("ENCODER", "DETECTOR"), search_models, strict=True):
+        monkeypatch.setattr(f"tracecap.pipeline.search.models.{name}", str(folder))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

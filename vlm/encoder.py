@@ -18,7 +18,7 @@ def _affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:
     return weights(f"{name}.weight"), weights(f"{name}.bias")
 
 
-class _EncoderLayer:
+class EncoderLayer:
     def __init__(self, weights: Weights, config: Any, linear: MakeLinear) -> None:
         def fused(*names: str, norm: str | None = None) -> Linear:
             weight, bias = (
@@ -57,7 +57,7 @@ class Encoder:
         self._places = weights("embeddings.position_embedding.weight")
         self._norm = _affine(weights, "post_layernorm")
         self._layers = [
-            _EncoderLayer(under(weights, f"encoder.layers.{number}"), config, linear)
+            EncoderLayer(under(weights, f"encoder.layers.{number}"), config, linear)
             for number in range(config.num_hidden_layers)
         ]
 

@@ -1,0 +1,59 @@
+"""A vocabulary's terms: which model looks for each, and their vectors."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.resources import files
+
+import numpy as np
+import regex
+from tqdm import tqdm
+
+from tracecap.concepts.plurals import plurals
+from tracecap.errors import TracecapError
+from tracecap.files.atomic import atomic
+from tracecap.files.digests import digest_of
+from tracecap.files.hub import CONFIG, read_json
+from tracecap.pipeline.search.models import Model, cache_folder
+
+
+def _listed(name: str) -> tuple[str, ...]:
+    text = files("tracecap.pipeline.search").joinpath(name).read_text()
+    return tuple(filter(None, map(str.strip, regex.split(r"#.*|[,\n]", text))))
+
+
+SUBJECTS, RIVALS = _listed("subjects.txt"), _listed("rivals.txt")
+
+
+class Terms:
+    """Without a vocabulary, they are the detector's classes and `SUBJECTS`."""
+
+    def __init__(self, detector: Model, vocabulary: Sequence[str] | None) -> None:
+        labels = read_json(detector.fetch() / CONFIG)["id2label"].values()
+        classes = [name for name in labels if name != "N/A"]
+        known = [*classes, *SUBJECTS, *RIVALS]
+        singulars = {plural: word for word in known for plural in plurals(word)}
+        singulars |= {word: word for word in known}
+        self.things: dict[str, str] = {}
+        """The vocabulary's spelling of the detector's classes."""
+        self.others: dict[str, str] = {}
+        """And of the words of `compared`."""
+        for term in vocabulary or [*classes, *SUBJECTS]:
+            word = singulars.get(term.lower(), term.lower())
+            (self.things if word in classes else self.others).setdefault(word, term)
+        self.compared = sorted({*known, *self.others}) if self.others else []
+        """A term is found where it fits better than the rest of these, however few were given."""
+
+
+def term_vectors(encoder: Model, words: Sequence[str]) -> np.ndarray:
+    """(words, D). They take a while, so they are kept in the user's cache if they can be."""
+    path = cache_folder() / "terms" / f"{digest_of(encoder.fingerprint, words)}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path)
+    from tracecap.pipeline.search.towers import TextTower
+    from tracecap.pipeline.search.vectors import term_vector
+
+    tower, bar = TextTower(encoder.fetch()), tqdm(words, "Learning terms", unit="term", delay=2)
+    vectors = np.array([term_vector(tower, word) for word in bar])
+    with suppress(OSError, TracecapError), atomic(path) as temporary, temporary.open("wb") as file:
+        np.save(file, vectors)
+    return vectors
