@@ -111,7 +111,7 @@ class Review:
     @contextmanager
     def _editing(self) -> Iterator[tuple[Rows, Callable[[str, Values, Values, str], Saved]]]:
         """What is applied counts as saved only once the file has been written."""
-        made = []
+        made: list[tuple[Entry, Entry]] = []
 
         def apply(image: str, base: Values, mine: Values, source: str) -> Saved:
             before = _as_written(rows, image)
