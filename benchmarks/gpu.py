@@ -1,7 +1,8 @@
 """The paper's training on one GPU: speed, share of peak, memory, and the time for 150,000 steps.
 
 It makes its own full-width store, and needs neither Dask nor a network. "Peak" is the rate of a
-large matrix product, measured in the same run. On a GPU, it then runs adapters.py.
+large matrix product, measured in the same run. It then weighs a self-critical step against an
+ordinary one, and runs adapters.py. offline.py runs it where tracecap is not installed.
 
 python benchmarks/gpu.py [--set train.compile=true] [--set train.features_on_device=true]
 """
@@ -9,6 +10,7 @@ python benchmarks/gpu.py [--set train.compile=true] [--set train.features_on_dev
 import argparse
 import sys
 import tempfile
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
@@ -17,11 +19,16 @@ import torch
 from made_store import make_store
 from measuring import matmul_rate, paper_job, useful_flops
 
+from tracecap.model.data.batch import Batch
 from tracecap.model.data.loader import stream
 from tracecap.model.devices import Compute
 from tracecap.model.training.journal import Meter
-from tracecap.model.training.preparation import Job
+from tracecap.model.training.preparation import Job, prepare
+from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
+
+EVERY_WORD = {"data.min_count": 1}
+TINY = {"train.device": "cpu", "train.batch_size": 4, "model.width": 32, "model.feed_forward": 32}
 
 
 def measure(job: Job, warmup: int, steps: int) -> None:
@@ -53,6 +60,31 @@ def measure(job: Job, warmup: int, steps: int) -> None:
     print(f"150,000 steps of {config.train.batch_size}: {hours:.2f} hours")
 
 
+def weigh(job: Job) -> None:
+    """The most memory that each kind of step takes, on the largest batches."""
+    config = job.run.record.config.train
+    compute = Compute.local(config.device, config.precision)
+    learner, batches = new_learner(job, compute), training_batches(job, compute)
+
+    def gigabytes(work: Callable[[Batch], object]) -> str:
+        on_gpu = compute.device.type == "cuda"
+        if on_gpu:
+            torch.cuda.reset_peak_memory_stats()
+        for batch, _ in stream(batches, batches.order.largest(), compute.device):
+            work(batch)
+        return f"{torch.cuda.max_memory_allocated() / 1e9:.1f} GB" if on_gpu else "not measured"
+
+    print(f"the largest ordinary step: {gigabytes(lambda batch: learner.step(batch, 0))}")
+    print(f"the largest self-critical step: {gigabytes(learner.rehearse)}")
+
+
+def _tiny_model(folder: Path) -> str:
+    sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+    from vlms import tiny_smolvlm
+
+    return str(tiny_smolvlm(folder))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -61,16 +93,20 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=2000)
     parser.add_argument("--warmup", type=int, default=50)
     parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--rehearse", action="store_true", help="on the CPU, at a tiny size")
     args = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in args.set)
-    if not torch.cuda.is_available() and settings.get("train.device") != "cpu":
-        sys.exit("PyTorch sees no GPU. To try the benchmark itself, add --set train.device=cpu.")
+    if args.rehearse:
+        settings, args.images, args.warmup, args.steps = TINY | settings, 8, 1, 2
+    elif not torch.cuda.is_available():
+        sys.exit("PyTorch sees no GPU. To try the benchmark itself, add --rehearse.")
     with tempfile.TemporaryDirectory() as folder:
-        measure(
-            paper_job(make_store(Path(folder), args.images), **settings), args.warmup, args.steps
-        )
-    if torch.cuda.is_available():
-        adapters.measure(None, captions=5, steps=10)
+        store = make_store(Path(folder), args.images)
+        measure(paper_job(store, **settings), args.warmup, args.steps)
+        ours = TrainRequest(store=store, run=store.parent / "run", settings=EVERY_WORD | settings)
+        weigh(prepare(ours))
+        model = _tiny_model(Path(folder, "model")) if args.rehearse else None
+        adapters.measure(model, captions=5, steps=1 if args.rehearse else 10)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,13 @@
-"""The GPU's paths against the plain ones. They need neither Dask nor a network."""
+"""The GPU's paths against the plain ones. They need neither Dask nor a network.
 
+They are skipped without a GPU, unless GPU_TESTS_ON is set: to cuda they then fail, and to cpu they
+rehearse themselves. benchmarks/offline.py runs them where tracecap is not installed.
+"""
+
+import os
 from pathlib import Path
 
+import grids
 import made
 import pytest
 import torch
@@ -17,10 +23,12 @@ from tracecap.model.training.journal import read_log
 from tracecap.model.training.preparation import prepare
 from tracecap.model.training.request import TrainRequest
 from tracecap.model.training.trainer import new_learner, training_batches
+from tracecap.store.features import Location, features_at
+from tracecap.store.reader import Store
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
+DEVICE = os.environ.get("GPU_TESTS_ON") or ("cuda" if torch.cuda.is_available() else "")
+pytestmark = pytest.mark.skipif(not DEVICE, reason="needs a GPU")
+not_rehearsed = pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 PRESETS = ["loopcag-small", "tracecap-small", "attention-penalty-small"]
 
 
@@ -34,7 +42,7 @@ def batches_of(job, compute, steps):
 
 
 def losses_of(store, precision, **settings):
-    job, compute = job_of(store, **{"train.steps": 30} | settings), Compute.local("cuda", precision)
+    job, compute = job_of(store, **{"train.steps": 30} | settings), Compute.local(DEVICE, precision)
     learner, batches = new_learner(job, compute), enumerate(batches_of(job, compute, 10))
     return torch.stack([learner.step(batch, step)["total"] for step, (batch, _) in batches])
 
@@ -46,11 +54,13 @@ def test_half_precision_follows_float32(built, precision, name):
     torch.testing.assert_close(half, full, rtol=0.05, atol=0)
 
 
+@not_rehearsed
 def test_compiled_follows_eager(built):
     compiled = losses_of(built, "float32", **{"train.compile": True})
     torch.testing.assert_close(compiled, losses_of(built, "float32"), rtol=0.01, atol=0)
 
 
+@not_rehearsed
 @pytest.mark.parametrize("resident", [False, True])
 def test_pinned_buffers_deliver_what_the_cpu_gets_while_the_gpu_is_busy(built, resident):
     job, gpu = job_of(built, **{"train.features_on_device": resident}), Compute.local("cuda")
@@ -63,6 +73,7 @@ def test_pinned_buffers_deliver_what_the_cpu_gets_while_the_gpu_is_busy(built, r
     torch.testing.assert_close(found, expected, rtol=0, atol=0, check_device=False, equal_nan=True)
 
 
+@not_rehearsed
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_step_never_waits_for_the_gpu(built, name):
     job, gpu = job_of(built, name), Compute.local("cuda")
@@ -78,7 +89,7 @@ def test_a_step_never_waits_for_the_gpu(built, name):
 
 def test_the_search_agrees_with_the_cpus(built, trained):
     found = []
-    for compute in (Compute.local("cpu"), Compute.local("cuda", "float32")):
+    for compute in (Compute.local("cpu"), Compute.local(DEVICE, "float32")):
         model = Run.open(trained).trained_model().to(compute.device)
         [(batch, _)] = batches_of(job_of(built, "loopcag-small"), compute, 1)
         found.append(search(model, batch.scene, DecodeConfig(beam=3, no_repeat_ngram=5), 24))
@@ -89,7 +100,7 @@ def test_the_search_agrees_with_the_cpus(built, trained):
 def test_training_and_evaluating_through_the_command_line(store, name):
     flags = ["--preset", name, "--set=train.log_every=10", "--set=train.self_critical=0.1"]
     said = made.tracecap("train", *made.TINY, "--steps=100", *flags).stderr
-    assert "cuda" in said
+    assert DEVICE in said
     assert read_log(Path("run"))[-1]["generation"] < read_log(Path("run"))[0]["generation"]
     assert made.as_json("evaluate", "--no-meteor")["items"] == 20
 
@@ -101,6 +112,7 @@ def test_a_pretrained_model_encodes_as_on_the_cpu_and_captions_boxes(tiny_vlm, m
     assert len(on_gpu.caption(encoded).sentences) == 1
     assert len(on_gpu.caption(encoded, boxes=[[0, 0, 0.4, 0.5], [0.5, 0.5, 1, 1]]).sentences) == 2
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     both = (
         torch.tensor(e.features).float() for e in (encoded, load(model=tiny_vlm).regions(photo))
     )
@@ -111,8 +123,19 @@ def test_a_pretrained_model_encodes_as_on_the_cpu_and_captions_boxes(tiny_vlm, m
 def test_adapters_in_half_precision_follow_float32(adapted, precision):
     def first_losses(precision):
         flags = ["--store", adapted / "store", "--run", precision, *ADAPTING]
-        assert "cuda" in made.tracecap("train", *flags, f"--set=train.precision={precision}").stderr
+        assert DEVICE in made.tracecap("train", *flags, f"--set=train.precision={precision}").stderr
         return [entry["total"] for entry in read_log(Path(precision))[:2]]
 
     assert first_losses(precision) == pytest.approx(first_losses("float32"), rel=0.05)
     assert made.as_json("evaluate", "--run", precision, "--no-meteor")["items"] == 4
+
+
+def test_the_classifier_computes_in_half_precision_unless_told_not_to(tmp_path):
+    command, found = grids.write_project(tmp_path, val=()), []
+    for flag in ("--half", "--no-half"):
+        made.stage(*command, f"--store={flag[2:]}", "--epochs=1", flag)
+        store = Store(Path(flag[2:]))
+        where = Location.of(store.index(features := store.features()).to_pylist()[0])
+        found.append(torch.tensor(features_at(store.root, where, features.width)).float())
+    assert torch.equal(*found) == (DEVICE == "cpu")
+    assert torch.cosine_similarity(*found).min() > 0.99
