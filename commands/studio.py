@@ -36,12 +36,13 @@ if TYPE_CHECKING:
 def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any) -> None:
     """Draw on a photograph in a browser, review a catalogue, or record narratives."""
     from tracecap.studio.guards import is_loopback
+    from tracecap.studio.loading import NoModel
     from tracecap.studio.server import address_of, listen, serve
 
     # First, so that a busy port is reported before a run takes its seconds to load.
     with listen(host, port) as listener:
         job = {name: flags.pop(name) for name in ("catalogue", "record", "narratives")}
-        model = _model(**flags)
+        model = NoModel() if job["record"] and not options.typed("catalogue") else _model(**flags)
         app = _app(model, store, host, _job(model, **job))
         if not is_loopback(listener.getsockname()[0]):
             click.echo(
@@ -50,8 +51,7 @@ def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any)
                 err=True,
             )
         click.echo(f"The studio is at {address_of(listener)}  (Ctrl-C stops it)")
-        if not job["record"] or options.typed("catalogue"):  # recording needs no captions
-            model.start()
+        model.start()
         if browse:  # some browsers' commands last as long as their window
             threading.Thread(target=_browse, args=[address_of(listener)], daemon=True).start()
         serve(app, listener)

@@ -35,6 +35,14 @@ class Model:
         """Load it, unless that is done or under way."""
 
 
+class NoModel(Model):
+    """For a page that needs no captions, and so must not wait for a model or a network."""
+
+    def __init__(self) -> None:
+        self.name, self.run, self._captioner = "A captioning model", None, None
+        self.state = {"stage": "failed", "error": "To caption, start the studio without --record."}
+
+
 class Loading(Model):
     """A pretrained model that is fetched and loaded in the background, and again if that fails."""
 

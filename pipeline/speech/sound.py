@@ -67,9 +67,11 @@ def _refusing_damage() -> Iterator[None]:
     av.logging.set_level(av.logging.ERROR)
     av.logging.set_skip_repeated(False)
     with av.logging.Capture() as log:
-        yield
-    if any(reader in ("matroska,webm", "ogg", "flac") for _, reader, _ in log):
-        raise BadRecord("damaged recording", "a part of it is missing or spoilt. Copy it again.")
+        try:
+            yield
+        finally:
+            if any(reader in ("matroska,webm", "ogg", "flac") for _, reader, _ in log):
+                raise BadRecord("damaged recording", "a part is missing or spoilt. Copy it again.")
 
 
 def _is_cut_off(file: BinaryIO) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from tracecap.pipeline.speech.timing import timed
 from tracecap.pipeline.speech.transcripts import Transcript
 
 _LETTERS_WEIGHT = 0.1
-_AS_LONG = 0.75  # a wording that is shorter, for the letters heard, has passed something over
-_SHORTEST_HALF = round(2 / FRAME)
+_SOME_WORDS = 8  # letters in a row: more than an "um", or a word that was said twice
+_SHORTEST_TO_CUT = round(6 / FRAME)
 _NO_WORDS = re.compile(r"\[.*?\]|\(.*?\)|\*.*?\*|[♪\ufffd]|\.{2,}")  # such as "[Music]"
 
 
@@ -53,10 +54,10 @@ class Transcriber:
         return timed(caption, speech)
 
     def _words(self, passage: Passage, before: list[str]) -> list[str]:
+        """Whisper may stop early or leap ahead. Then it hears the passage again, in two parts."""
         wordings = self.recognizer(passage.sound.ravel(), " ".join(before))
-        words = max(_supported(wordings, passage))[1]
-        written = sum(len(part) for word in words for part in spelt(word))
-        if written < _AS_LONG * len(heard(passage.letters)) and len(passage) > 3 * _SHORTEST_HALF:
+        _, words, passed_over = max(_supported(wordings, passage))
+        if passed_over >= _SOME_WORDS and len(passage) > _SHORTEST_TO_CUT:
             cut = passage.best_cut(len(passage) // 3, 2 * len(passage) // 3)
             first = self._words(passage[:cut], before)
             return first + self._words(passage[cut:], before + first)
@@ -67,8 +68,17 @@ transcriber = cache(Transcriber)
 """One for each process, so that a worker loads its models once."""
 
 
-def _supported(wordings: list[Wording], passage: Passage) -> Iterator[tuple[float, list[str]]]:
-    """Each wording's score by both models, and its words but for those that were not said."""
+class _Supported(NamedTuple):
+    score: float
+    """By both models."""
+    words: list[str]
+    """Without those that were not said."""
+    passed_over: int
+    """The most letters that are heard between two of its words, or at an end."""
+
+
+def _supported(wordings: list[Wording], passage: Passage) -> Iterator[_Supported]:
+    letters = heard(passage.letters)
     for text, log_probability in wordings:
         words = _NO_WORDS.sub(" ", text).split()
         parts = [*map(spelt, words)]
@@ -76,4 +86,5 @@ def _supported(wordings: list[Wording], passage: Passage) -> Iterator[tuple[floa
         edges = pairwise(np.cumsum([0, *map(len, parts)]))
         unsaid = [a < b and not np.diff(spans[a:b]).any() for a, b in edges]
         said = [word for word, absent in zip(words, unsaid, strict=True) if not absent]
-        yield log_probability + _LETTERS_WEIGHT * score, said
+        gaps = letters.searchsorted([0, *spans.ravel(), len(passage)]).reshape(-1, 2)
+        yield _Supported(log_probability + _LETTERS_WEIGHT * score, said, np.diff(gaps).max())

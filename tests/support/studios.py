@@ -3,6 +3,7 @@
 import io
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import made
 import numpy as np
@@ -11,7 +12,8 @@ from PIL import Image
 from tracecap import load
 from tracecap.store.reader import Store
 from tracecap.studio.app import create_app
-from tracecap.studio.loading import Model
+from tracecap.studio.loading import Model, NoModel
+from tracecap.studio.recording import routes as recording
 from tracecap.studio.server import address_of, listen, server_of
 
 MARKUP = "<img src=x onerror=alert(1)> & '#?%"
@@ -79,6 +81,10 @@ def _classifier(path):
 
 def app_of(run, store=None, host="127.0.0.1"):
     return create_app(Model(load(run)), store and Store(store), host)
+
+
+def recording_app(folder, narratives, transcriber):
+    return create_app(NoModel(), None, job=recording.routes(Path(folder), narratives, transcriber))
 
 
 @contextmanager

@@ -63,11 +63,7 @@ class Ears:
 
     letters = recognizer = None
 
-    def __init__(self):
-        self.calls = 0
-
     def listen(self, sound):
-        self.calls += 1
         return onsets(sound).round(3).tolist()
 
     def transcript(self, speech, caption=""):

@@ -18,6 +18,10 @@ export class Player {
     };
   }
 
+  get playing() {
+    return this.#frame !== null;
+  }
+
   /** Stand at the end, where the whole trace shows. */
   reset(length) {
     this.#pause();
