@@ -87,8 +87,13 @@ class Batch(NamedTuple):
         longer = max(0, tokens.shape[1] - self.tokens.shape[1])
 
         def grown(values: Tensor, blank: float, by_token: bool = True) -> Tensor:
-            margins = [(0, len(texts)), (0, longer * by_token), (0, 0)][: values.ndim]
-            return pad(values, [side for axis in reversed(margins) for side in axis], value=blank)
+            shape = [*values.shape]
+            shape[0] += len(texts)
+            if values.ndim > 1 and by_token:
+                shape[1] += longer
+            whole = values.new_full(shape, blank)  # torch 2.6 cannot `pad` a batch without windows
+            whole[tuple(map(slice, values.shape))] = values
+            return whole
 
         all_tokens = grown(self.tokens, PAD)
         all_tokens[len(self.tokens) :, : tokens.shape[1]] = tokens

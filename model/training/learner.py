@@ -53,7 +53,8 @@ class Learner:
             groups, betas=(config.beta1, config.beta2), weight_decay=config.weight_decay, fused=True
         )
         scaled = compute.dtype == torch.float16
-        self.scaler = torch.amp.GradScaler(compute.device.type, enabled=scaled)
+        # From the usual 2 ** 16, a run's first steps overflow and are skipped. Adapters take few.
+        self.scaler = torch.amp.GradScaler(compute.device.type, 2.0**13, enabled=scaled)
 
     def step(self, batch: Batch, number: int, members: Sequence[int] = ()) -> dict[str, Tensor]:
         """Learn from a batch, and return this rank's share of each loss."""
