@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 @options.run_or_model
 @click.option("--store", type=PATH, help="A store to browse.  [default: the run's]")
 @click.option("--catalogue", type=PATH, help="A file from `caption --output`, to review.")
+@click.option("--index", type=PATH, help="For searching the catalogue, as in `search`.")
+@click.option("--encoder", metavar="NAME|FOLDER", help="For searching it too, as in `search`.")
 @click.option("--record", type=PATH, help="A folder of photographs, to record narratives of.")
 @click.option("--narratives", type=PATH, default="narratives.jsonl", help="Where --record saves.")
 @click.option("--open", "browse", is_flag=True, help="Open the page in a browser.")
@@ -41,7 +43,10 @@ def studio(store: Path | None, browse: bool, port: int, host: str, **flags: Any)
 
     # First, so that a busy port is reported before a run takes its seconds to load.
     with listen(host, port) as listener:
-        job = {name: flags.pop(name) for name in ("catalogue", "record", "narratives")}
+        job = {
+            name: flags.pop(name)
+            for name in ("catalogue", "record", "narratives", "index", "encoder")
+        }
         model = NoModel() if job["record"] and not options.typed("catalogue") else _model(**flags)
         app = _app(model, store, host, _job(model, **job))
         if not is_loopback(listener.getsockname()[0]):
@@ -73,7 +78,7 @@ def _model(
 
 
 def _job(
-    model: Model, catalogue: Path | None, record: Path | None, narratives: Path
+    model: Model, catalogue: Path | None, record: Path | None, narratives: Path, **search: Any
 ) -> APIRouter | None:
     """A flag wins over the settings."""
     if catalogue and record and options.typed("catalogue") == options.typed("record"):
@@ -85,7 +90,7 @@ def _job(
     if catalogue:
         from tracecap.studio.review import routes as review
 
-        return review.routes(model, catalogue)
+        return review.routes(model, catalogue, **search)
     return None
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from tracecap import TracecapError
 from tracecap.api.archive.search import Index
 from tracecap.collection.catalogue import Entry
 from tracecap.files.hub import on_progress
+from tracecap.studio.loading import Model
 
 log = logging.getLogger(__name__)
 
@@ -18,20 +20,22 @@ log = logging.getLogger(__name__)
 class Indexing:
     """It waits to be started: one who only corrects captions needs no second model."""
 
-    def __init__(self, catalogue: Path) -> None:
+    def __init__(self, catalogue: Path, model: Model, **keywords: Any) -> None:
         self.state: dict[str, Any] = {"stage": "waiting"}
         """As the page reads it. It is replaced whole, so that any thread may read it."""
         self.index: Index | None = None
-        self._catalogue = catalogue
+        self._model = model
+        # In this process, which leaves the other cores to the page, and no worker after Ctrl-C.
+        self._open = partial(Index, catalogue=catalogue, workers=0, **keywords)
         self._covered: set[Path] = set()
         self._starting = threading.Lock()
 
     def cover(self, entries: Sequence[Entry], *, retry: bool = False) -> None:
         """Begin, unless it is under way, has failed, or has all these photographs already."""
         with self._starting:
-            if self.state["stage"] not in ("waiting", "ready", *(["failed"] * retry)):
-                return
-            if (paths := {entry.path for entry in entries}) - self._covered or retry:
+            stage, paths = self.state["stage"], {entry.path for entry in entries}
+            behind = stage in ("waiting", "ready") and not paths <= self._covered
+            if behind or (retry and stage == "failed"):
                 self._covered, self.state = paths, {"stage": "loading"}
                 threading.Thread(target=self._work, name="indexing", daemon=True).start()
 
@@ -40,10 +44,11 @@ class Indexing:
         self.state = working if done < total else {"stage": "loading"}
 
     def _work(self) -> None:
+        while self._model.state["stage"] in ("downloading", "loading"):
+            time.sleep(0.2)  # transformers changes global state as it loads, so models take turns
         on_progress.set(partial(self._progress, "downloading"))
         try:
-            progress = partial(self._progress, "indexing")
-            self.index = Index(catalogue=self._catalogue, progress=progress)
+            self.index = self._open(progress=partial(self._progress, "indexing"))
         except Exception as error:  # even after a bug, the page must not wait for ever
             foreseen = isinstance(error, TracecapError | OSError)
             said = str(error) if foreseen else f"The index was not built: {error!r}."

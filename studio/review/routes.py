@@ -32,9 +32,10 @@ Filter = Literal["all", "model", "edited", "known", "untagged"]
 Words = Annotated[str, Query(max_length=300)]
 
 
-def routes(model: Model, catalogue: Path) -> APIRouter:
-    review, indexing, photographs = Review(catalogue), Indexing(catalogue), Photographs(model)
-    searcher, router = Search(), APIRouter()
+def routes(model: Model, catalogue: Path, **keywords: Any) -> APIRouter:
+    """`keywords` are those of the search's `Index`."""
+    review, photographs = Review(catalogue), Photographs(model)
+    searcher, indexing, router = Search(), Indexing(catalogue, model, **keywords), APIRouter()
 
     def row(entry: Entry) -> dict[str, Any]:
         return {
@@ -73,7 +74,7 @@ def routes(model: Model, catalogue: Path) -> APIRouter:
         return _json([entry and row(entry) for entry in entries])
 
     @router.get("/api/review/keywords")
-    def keywords(start: Words) -> Response:
+    def suggest(start: Words) -> Response:
         return _json(review.listing().keywords(start))
 
     @router.get("/api/review/photograph")

@@ -74,7 +74,7 @@ def meaning(monkeypatch):
     """An index that is half built until `finish` is set. It ranks the last rows first."""
     told = SimpleNamespace(finish=threading.Event(), failure=None, built=0)
 
-    def index(catalogue, progress):
+    def index(progress, **_):
         progress(2, 5)
         told.finish.wait()
         if told.failure:
@@ -93,8 +93,8 @@ def reviewing(sheet):
     absent = Loading(SimpleNamespace(name="a/model"), None)
     absent.state = {"stage": "failed", "error": "The network is down."}
 
-    def app(model=absent, path=sheet.path):
-        return create_app(model, None, job=routes(model, path))
+    def app(model=absent, path=sheet.path, **keywords):
+        return create_app(model, None, job=routes(model, path, **keywords))
 
     return app
 

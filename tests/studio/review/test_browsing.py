@@ -11,6 +11,7 @@ from studio_client import TRACES, refusal
 from studios import jpeg
 
 from tracecap import load
+from tracecap.api.archive.search import Index
 from tracecap.studio.loading import Model
 from tracecap.studio.review import photographs
 
@@ -19,7 +20,8 @@ DOG, BARN, STREET, GONE = "a/1.jpg", "a/2.jpg", "b/1.jpg", "b/gone.jpg"
 
 def meaning_at(api, stage):
     while (state := api.get("state")["meaning"])["stage"] != stage:
-        time.sleep(0.01)
+        assert state["stage"] != "failed", state
+        time.sleep(0.05)
     return state
 
 
@@ -71,6 +73,18 @@ def test_the_first_search_starts_the_index_and_new_rows_renew_it(api, sheet, mea
     assert api.names(search="dog") == [*(f"{n}.jpg" for n in range(19, 7, -1)), DOG]
     meaning_at(api, "ready")
     assert meaning.built == 2
+
+
+def test_it_ranks_as_search_does_and_shares_its_index(asking, sheet, search_models, monkeypatch):
+    monkeypatch.setattr("tracecap.studio.review.indexing.Index", Index)
+    keywords = {"encoder": search_models[0], "index": "index"}
+    api = asking(**keywords)
+    api.names(search="a zebra")
+    meaning_at(api, "ready")
+    index = Index(catalogue=sheet.path, workers=0, **keywords)
+    assert index.encoded == 0
+    ranked = [each["image"] for each in index.search("a zebra")]
+    assert [name for name in api.names(search="a zebra") if name != GONE] == ranked
 
 
 def test_words_are_found_though_the_index_fails(api, meaning):
