@@ -105,7 +105,7 @@ def main() -> None:
     ratio = min([*each.values()][1:3]) / each["tracecap"]
     gap, rounded, highest = np.max(gaps, axis=0)
     met = [
-        verdict("Against the faster stock call", f"{ratio:.1f} ×", "8 ×", ratio >= 8),
+        verdict("Against the faster stock call", f"{ratio:.1f} ×", "12 ×", ratio >= 12),
         verdict(
             "Largest difference", f"{gap:.1e}, on maps up to {highest:.2f}", "1e-4", gap <= 1e-4
         ),

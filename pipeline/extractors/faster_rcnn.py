@@ -6,6 +6,7 @@ features, so this calls its modules one by one. P: proposals. K: classes. C: fea
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -16,6 +17,8 @@ from torchvision.ops import batched_nms
 from tracecap.errors import TracecapError
 from tracecap.files.tensors import finite, misfits, read_tensors, refuse_misfits
 from tracecap.pipeline.extractors.batch_norms import fold_batch_norms
+from tracecap.pipeline.extractors.cpu.blocks import rebuild_blocks, with_relu
+from tracecap.pipeline.extractors.cpu.convolution import has_onednn
 from tracecap.pipeline.extractors.extractor import Extractor, Found
 from tracecap.pipeline.extractors.settings import DetectorSettings
 
@@ -25,12 +28,15 @@ try:
     from detectron2.modeling.roi_heads import FastRCNNOutputLayers, Res5ROIHeads, ROIHeads
     from detectron2.structures import Boxes, ImageList, Instances
 
+    from tracecap.pipeline.extractors.cpu.res5 import Res5
     from tracecap.pipeline.extractors.detectron2_zoo import name_of, published_weights, read_config
 except ModuleNotFoundError as error:
     raise TracecapError(
         f"The faster-rcnn detector needs detectron2, which is not on PyPI ({error}). Install it "
         "with `conda install -c conda-forge detectron2`, or pick `--detector detr`."
     ) from error
+
+_TILE = 4  # Winograd's, on whole maps
 
 
 class FasterRcnn(Extractor):
@@ -78,6 +84,17 @@ class _Network:
         self.regions = extractor.settings.regions
         # On a CPU, the activations of a few proposals stay in cache.
         self.chunk = 512 if device.type == "cuda" else 32
+        self.describe: Callable[[list[Tensor], Tensor], Tensor] = self._describe
+        if has_onednn(device) and not half:
+            self._rebuild_for_the_cpu()
+
+    def _rebuild_for_the_cpu(self) -> None:
+        rebuild_blocks(self.model.backbone, _TILE)
+        proposer = self.model.proposal_generator.rpn_head
+        if isinstance(proposer.conv, nn.Conv2d):  # and not several
+            proposer.conv = with_relu(proposer.conv, _TILE)
+        if Res5.suits(self.model.roi_heads):
+            self.describe = Res5(self.model.roi_heads)
 
     def __call__(self, pixels: Tensor) -> list[Found]:
         pixels = pixels.flip(1) if self.bgr else pixels
@@ -87,8 +104,7 @@ class _Network:
         proposals, _ = self.model.proposal_generator(images, maps)
         levels = [maps[name] for name in self.model.roi_heads.in_features]
         return [
-            # ROIAlign would otherwise copy a channels-last map again for every chunk.
-            self._best([level[i : i + 1].contiguous() for level in levels], proposed)
+            self._best([level[i : i + 1] for level in levels], proposed)
             for i, proposed in enumerate(proposals)
         ]
 
@@ -102,7 +118,7 @@ class _Network:
     def _best(self, levels: list[Tensor], proposals: Instances) -> Found:
         """One image's best proposals. Each is the very box that its features were pooled from."""
         boxes = proposals.proposal_boxes.tensor
-        features = torch.cat([self._describe(levels, part) for part in boxes.split(self.chunk)])
+        features = self.describe(levels, boxes)
         scores = self._scores_after_nms(features, proposals)
         best = scores.argsort(descending=True, stable=True)[: self.regions]
         height, width = proposals.image_size
@@ -110,6 +126,10 @@ class _Network:
 
     def _describe(self, levels: list[Tensor], boxes: Tensor) -> Tensor:
         """(P, C): what the classifier sees of each box."""
+        levels = [level.contiguous() for level in levels]  # or ROIAlign would, for every chunk
+        return torch.cat([self._through_head(levels, part) for part in boxes.split(self.chunk)])
+
+    def _through_head(self, levels: list[Tensor], boxes: Tensor) -> Tensor:
         pooled = self.pooler(levels, [Boxes(boxes)]).contiguous(memory_format=torch.channels_last)
         with self.autocast:
             features = self.head(pooled).float()

@@ -82,10 +82,14 @@ class Grid(Extractor):
 
         from tracecap.pipeline.classifier.resnet import ResNet
         from tracecap.pipeline.extractors.batch_norms import fold_batch_norms
+        from tracecap.pipeline.extractors.cpu.blocks import rebuild_blocks
+        from tracecap.pipeline.extractors.cpu.convolution import has_onednn
 
         resnet, boxes = ResNet.read(self.checkpoint), torch.tensor(CELLS, dtype=torch.float32)
         fold_batch_norms(resnet.backbone)
         resnet.backbone.to(device, memory_format=torch.channels_last)
+        if has_onednn(device) and not half:
+            rebuild_blocks(resnet.backbone)
 
         @torch.autocast(device.type, torch.float16, half)
         def network(pixels: torch.Tensor) -> list[Found]:

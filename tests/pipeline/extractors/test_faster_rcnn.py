@@ -21,6 +21,7 @@ from torchvision.ops import nms
 
 from tracecap.errors import TracecapError
 from tracecap.pipeline.extractors.batching import detect, load_detector
+from tracecap.pipeline.extractors.cpu import blocks
 from tracecap.pipeline.extractors.extractor import resolve
 from tracecap.pipeline.extractors.settings import DetectorSettings
 
@@ -36,8 +37,17 @@ pytestmark = pytest.mark.filterwarnings("ignore:torch.meshgrid")
 
 NARROW = {**TINY, "ROI_BOX_HEAD": {"FC_DIM": 48}}
 PYRAMID = {**NARROW, "ANCHOR_GENERATOR": {}, "FPN": {"OUT_CHANNELS": 16}}
+
+
+def c4(part, **settings):
+    return "Base-RCNN-C4.yaml", {**TINY, part: {**TINY[part], **settings}}
+
+
 FAMILIES = {
     "C4": ("Base-RCNN-C4.yaml", TINY),
+    "C4 with the zoo's bins": c4("ROI_BOX_HEAD", POOLER_RESOLUTION=14),
+    "C4 as Detectron 1 pooled": c4("ROI_BOX_HEAD", POOLER_TYPE="ROIAlign", POOLER_SAMPLING_RATIO=2),
+    "C4 of a ResNeXt": c4("RESNETS", NUM_GROUPS=2, STRIDE_IN_1X1=False),
     "DC5": ("Base-RCNN-DilatedC5.yaml", NARROW),
     "FPN": ("Base-RCNN-FPN.yaml", PYRAMID),
     "cascade": ("Misc/cascade_mask_rcnn_R_50_FPN_1x.yaml", PYRAMID),
@@ -106,7 +116,10 @@ def sides(proposals):
 
 
 @pytest.mark.parametrize(("family", "proposals"), [("C4", None), *((f, 150) for f in FAMILIES)])
-def test_boxes_and_features_equal_those_of_detectron2(tmp_path, photo, family, proposals):
+def test_boxes_and_features_equal_those_of_detectron2(
+    tmp_path, photo, family, proposals, monkeypatch
+):
+    monkeypatch.setattr(blocks, "WINOGRAD_CHANNELS", range(8, 1025))
     settings = replace(tiny_faster_rcnn(tmp_path, *FAMILIES[family]), proposals=proposals)
     regions, stock = regions_of(settings, photo), stock_run(settings, photo)
     best = ranked_by_plain_loops(stock["predictor"], stock["predictions"], stock["proposals"])[:100]
@@ -117,8 +130,10 @@ def test_boxes_and_features_equal_those_of_detectron2(tmp_path, photo, family, p
     np.testing.assert_allclose(regions.features, stock["features"][best], rtol=1e-3, atol=1e-4)
 
 
-def test_row_i_of_the_features_is_pooled_from_box_i(tiny, photo):
-    regions, stock = regions_of(tiny, photo), stock_run(tiny, photo)
+@pytest.mark.parametrize("pooler", ["ROIAlignV2", "ROIPool"])
+def test_row_i_of_the_features_is_pooled_from_box_i(tmp_path, photo, pooler):
+    settings = tiny_faster_rcnn(tmp_path, *c4("ROI_BOX_HEAD", POOLER_TYPE=pooler))
+    regions, stock = regions_of(settings, photo), stock_run(settings, photo)
     boxes = Boxes(torch.from_numpy(regions.boxes) * sides(stock["proposals"]))
     with torch.no_grad():
         pooled = stock["heads"].res5(stock["heads"].pooler([stock["maps"]["res4"]], [boxes]))
