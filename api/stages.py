@@ -93,6 +93,8 @@ def build_supervision(
     tau: float = SupervisionRequest.tau,
     source: str | None = None,
     features: str | None = None,
+    encoder: PathLike | None = None,
+    dino: PathLike | None = None,
     max_bad: float = StageRequest.max_bad,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -102,6 +104,7 @@ def build_supervision(
     """Turn narratives or captions into trace windows and attention targets.
 
     `annotations` gives each split its files or globs, such as `{"train": "train-*.jsonl"}`.
+    With `source="locate"`, `encoder` and `dino` predict a trace for each caption that has none.
     """
     carry_out(request_of(SupervisionRequest, locals()))
 

@@ -25,6 +25,10 @@ READING = {
     "image_column": "The header, key or number of the column that names the photograph.",
     "caption_column": "Likewise, a caption. Repeatable.",
 }
+LOCATING = {
+    "encoder": "The SigLIP that locates things: a hub id or a folder.  [default: SigLIP 2, base]",
+    "dino": "The DINOv2 that outlines them: a hub id or a folder.  [default: DINOv2, small]",
+}
 BUILT = {
     "tau": "A τ that the store has.  [default: the latest]",
     "features": "A feature set's name, or its start.  [default: the latest]",

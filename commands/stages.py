@@ -116,10 +116,12 @@ def import_features(**flags: Any) -> None:
     **options.READING,
     tau="The length of a trace window, in seconds.",
     source=(
-        "Of the targets.  [default: trace, or gradcam for a classifier's features without traces]",
+        "Of the targets; locate predicts traces for plain captions.  "
+        "[default: trace, or gradcam for a classifier's features without traces]",
         click.Choice(SOURCES),
     ),
     features=options.BUILT["features"],
+    **options.LOCATING,
 )
 @options.config
 def build_supervision(**flags: Any) -> None:

@@ -41,6 +41,8 @@ def inspect(store: Path, png: Path | None, as_json: bool, image_id: str, **which
         print_json(document)
     elif not png:
         click.echo(f"{len(found.boxes)} boxes, {len(found.windows)} windows of {found.tau_ms} ms.")
+        if found.is_predicted:
+            click.echo("The trace is predicted: nobody drew it.")
         cause, side = ("class", "<") if found.is_gradcam else ("points", ">")
         rows = [
             (each["text"], each["sentence"], _or_dash(each[cause]), _best_box(each["scores"]))
@@ -64,6 +66,8 @@ def status(store: Path, as_json: bool) -> None:
         return
     splits = ", ".join(f"{split} {count:,}" for split, count in found["narratives"].items())
     click.echo(f"Images: {found['images']:,}. Narratives: {splits or 'none'}.")
+    if "predicted" in found:
+        click.echo(f"Predicted traces: {found['predicted']:,}.")
     header = ("stage", "for", "shards", "rows", "size", "skipped", "state")
     print_columns([header, *map(_status_row, found["stages"])], "<<>>><<")
 

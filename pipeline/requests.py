@@ -9,7 +9,7 @@ from tracecap.pipeline.extractors.settings import DetectorSettings
 from tracecap.pipeline.readers.annotations.options import Annotations
 from tracecap.store.tau import milliseconds
 
-SOURCES = ("trace", "gradcam")
+SOURCES = ("trace", "gradcam", "locate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +57,12 @@ class SupervisionRequest(StageRequest, Annotations):
     tau: float = 0.4
     source: str | None = None
     """Of the targets. None: gradcam for a classifier's features without traces, or else trace.
-    Without `annotations`, it stays gradcam if those were built last."""
+    Without `annotations`, it stays gradcam if those were built last. locate is trace, with a trace
+    predicted for each caption that has none, and it stays until another source is named."""
     features: str | None = None
+    encoder: str | None = None
+    """locate only, as is `dino`: a hub id or a folder. None: as before, or the published one."""
+    dino: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

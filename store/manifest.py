@@ -149,6 +149,11 @@ class Manifest(msgspec.Struct):
         )
         return next(matching, None)
 
+    @property
+    def predicted(self) -> Output | None:
+        """The narratives with predicted traces, if windows and targets are made from those."""
+        return self.find("traces")
+
     def feature_set(self, name: str) -> FeatureSet | None:
         return next((features for features in self.features if features.name == name), None)
 
@@ -178,6 +183,8 @@ class Manifest(msgspec.Struct):
         if params.get("source") == "gradcam":
             classifier = self.classifier_of(params["features"])
             inputs.append(classifier.shard.checksum if classifier else None)
+        if self.predicted and ("tau_ms" in params or params.get("source") == "trace"):
+            inputs.append(digest_of([shard.checksum for shard in self.predicted.shards]))
         return digest_of(*inputs)
 
     def is_stale(self, output: Output) -> bool:

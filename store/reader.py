@@ -78,6 +78,10 @@ class Store:
         """The shards of a stage, provided that they are up to date and look whole."""
         return [self.checked(shard) for shard in self.output(stage, **params).shards]
 
+    def traced(self) -> Output:
+        """The narratives, with whatever traces and times have been predicted for them."""
+        return self.output("traces" if self.manifest.predicted else "narratives")
+
     def output(self, stage: str, **params: object) -> Output:
         output = self.manifest.find(stage, **params)
         if output and not self.manifest.is_stale(output):
@@ -87,7 +91,8 @@ class Store:
         if isinstance(tau := known.get("tau_ms"), int):
             what, mend = f"{stage} for τ = {tau / 1000:g}", f"{mend} --tau {tau / 1000:g}"
         if source := known.get("source"):
-            mend = f"{mend} --source {source}"
+            predicted = source == "trace" and self.manifest.predicted
+            mend = f"{mend} --source {'locate' if predicted else source}"
         if name := known.get("features"):
             what, mend = f"{what} for the features {name}", f"{mend} --features {name}"
         state = "stale" if output else "no"

@@ -1,7 +1,7 @@
 """The Parquet schemas. docs/reference/store.md explains each column.
 
-Shard i of narratives, alignment, sentences, windows and targets holds the same narratives, in
-the same order, so they join by position.
+Shard i of narratives, traces, alignment, sentences, windows and targets holds the same narratives,
+in the same order, so they join by position.
 """
 
 import pyarrow as pa
@@ -21,6 +21,14 @@ NARRATIVES = pa.schema(
         "y": _FLOATS,
         "t": _INTS,
     }
+)
+TRACES = pa.schema([*NARRATIVES, ("predicted", pa.bool_())])
+"""The narratives again, with a predicted trace and times for those that had no trace."""
+LOCATED = pa.schema(
+    [
+        ("source_digest", pa.string()),
+        *map(NARRATIVES.field, ("caption", "starts", "ends", "x", "y", "t")),
+    ]
 )
 ALIGNMENT = pa.schema({"point_utterance": _INTS, "utterance_points": _INTS})
 SENTENCES = pa.schema({"utterance_sentence": _INTS, "tokens": _TEXTS, "token_utterance": _INTS})

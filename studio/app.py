@@ -22,6 +22,7 @@ from tracecap.studio.about import about
 from tracecap.studio.guards import Gate, Refused, read_body
 from tracecap.studio.library import Library, opened
 from tracecap.studio.loading import Model
+from tracecap.studio.locating import Locating
 from tracecap.studio.replay import replay
 
 Replies = Generator[dict[str, Any] | None, None, None]
@@ -34,6 +35,7 @@ def create_app(
     """`job` has the routes of a page that takes the drawing page's place at `/`."""
     library = Library(store, model.run) if store else None
     held = pictures.Pictures(model, library)
+    locating = Locating(held)
     uploading, working = asyncio.Semaphore(2), asyncio.Lock()  # an upload may be half a gigabyte
     app = FastAPI(openapi_url=None)  # its pages of documentation would load from a CDN
 
@@ -85,6 +87,11 @@ def create_app(
         body = await read_body(request, drawing.MAX_BYTES, drawing.TOO_LONG)
         lines = _lines(replies(body), request, working)
         return StreamingResponse(lines, media_type="application/x-ndjson")
+
+    @app.post("/api/locate")
+    async def locate(request: Request) -> Response:
+        body = await read_body(request, drawing.MAX_BYTES, "The caption is too long.")
+        return _json(await run_in_threadpool(locating.answer, body))
 
     @app.get("/api/images")
     def images(search: str = "", split: str = "", start: Annotated[int, Query(ge=0)] = 0) -> Any:

@@ -128,3 +128,11 @@ def tiny_search(search_models, tmp_path_factory, monkeypatch):
     for name, folder in zip(("ENCODER", "DETECTOR"), search_models, strict=True):
         monkeypatch.setattr(f"tracecap.pipeline.search.models.{name}", str(folder))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def locating_models(tmp_path_factory):
+    """The keywords that name a tiny SigLIP and a tiny DINOv2."""
+    from locating import tiny_models
+
+    return tiny_models(tmp_path_factory.mktemp("locating"))

@@ -66,7 +66,7 @@ class Corpus:
         locations = [Location(*values) for values in zip(*columns, strict=True)]
         shards = [list(paths) for paths in zip(*stages, strict=True)]
         image_ids = index["image_id"].to_pylist()
-        timings = [(path, tau_ms) for path in store.paths("narratives")]
+        timings = [(store.checked(shard), tau_ms) for shard in store.traced().shards]
         root, width = store.root, features.width
         return cls(root, vocabulary, width, locations, image_ids, shards, timings, narratives)
 

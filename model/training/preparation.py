@@ -175,7 +175,7 @@ def _source(store: Store, features: str, config: Config) -> str:
     """The targets that the model's family prefers, unless the store has only the other kind."""
     sources = [family_named(config.model.family).targets, "trace", "gradcam"]
     built = [s for s in sources if store.manifest.find("targets", source=s, features=features)]
-    if not store.output("narratives").counts.get("with a trace") and "gradcam" in built:
+    if not store.traced().counts.get("with a trace") and "gradcam" in built:
         return "gradcam"
     return (built or sources)[0]
 

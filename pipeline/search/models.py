@@ -14,11 +14,13 @@ from tracecap.files.patterns import typed_path
 from tracecap.pipeline.extractors.detr import DEFAULT_MODEL
 
 ENCODER, DETECTOR = "google/siglip2-base-patch16-224", DEFAULT_MODEL
+DINO = "facebook/dinov2-small"
 _PINS = {
+    DINO: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     ENCODER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     DETECTOR: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
 }
-_NEEDS = {"siglip": [["tokenizer.json"], ["tokenizer_config.json"]], "detr": []}
+_NEEDS = {"siglip": [["tokenizer.json"], ["tokenizer_config.json"]], "detr": [], "dinov2": []}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Model:
 
 def encoder_named(name: str | os.PathLike[str] | None) -> Model:
     return Model(_absolute(name or ENCODER), "siglip")
+
+
+def dino_named(name: str | os.PathLike[str] | None) -> Model:
+    return Model(_absolute(name or DINO), "dinov2")
 
 
 def detector_named(name: str | os.PathLike[str] | None) -> Model:

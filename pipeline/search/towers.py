@@ -69,12 +69,20 @@ class PictureTower(_Tower):
         The picture is squeezed into a square, as in training, and is encoded once: a window only
         limits what the pooling attends to.
         """
-        square = picture.resize((self.config.image_size,) * 2, Image.Resampling.BILINEAR)
-        pixels = torch.from_numpy(np.array(square)).to(self.device).permute(2, 0, 1) / 127.5 - 1
-        patches = self._encoder.second_half(self._encoder.first_half(pixels))
+        patches = self.patches(picture)
         outside = ~_windows(math.isqrt(len(patches)), sides).to(self.device)
         attention = (self._probes @ patches.T).masked_fill(outside[:, None], -math.inf).softmax(2)
-        mixed = torch.einsum("hed,whd->whe", self._values, attention @ patches).flatten(1)
+        return self.embed(attention @ patches)
+
+    def patches(self, picture: Image.Image) -> Tensor:
+        """(P, D), row by row."""
+        square = picture.resize((self.config.image_size,) * 2, Image.Resampling.BILINEAR)
+        pixels = torch.from_numpy(np.array(square)).to(self.device).permute(2, 0, 1) / 127.5 - 1
+        return self._encoder.second_half(self._encoder.first_half(pixels))
+
+    def embed(self, pooled: Tensor) -> np.ndarray:
+        """(W, D), from (W, heads or 1, D): the mean of the patches that each head attends to."""
+        mixed = torch.einsum("hed,whd->whe", self._values, pooled).flatten(1)
         x = F.linear(mixed + self._value_bias, *self._out)
         normed = F.layer_norm(x, x.shape[1:], *self._norm, eps=self.config.layer_norm_eps)
         x = x + F.linear(F.gelu(F.linear(normed, *self._up), approximate="tanh"), *self._down)

@@ -4,6 +4,9 @@ narratives ─┬─ alignment ─┬─ targets (with the features' boxes)
             │             └─ windows (with sentences and τ)
             └─ sentences ─┬─ catalog ─── vocabulary
                           └─ Grad-CAM targets (with a classifier, or a head fitted here)
+
+With `--source locate`, alignment, targets and windows read `traces`: the narratives, joined with
+what was `located` in the photographs.
 """
 
 import logging
@@ -25,6 +28,7 @@ from tracecap.pipeline.stages.listing import (
     report_narratives,
     stage_task,
 )
+from tracecap.pipeline.stages.locating.planning import Locating, forget_predictions
 from tracecap.pipeline.stages.sources import Reading, begin_reading, plan_reading
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store, no_classifier
@@ -38,16 +42,23 @@ log = logging.getLogger(__name__)
 
 def build_supervision(request: SupervisionRequest) -> None:
     tau_ms = milliseconds(request.tau)
-    with editing(request.store) as draft, Runner(draft, request) as runner:
+    with (
+        editing(request.store) as draft,
+        Runner(draft, request, for_detector=_locates(draft, request)) as runner,
+    ):
         features, reading = _features(draft, request), begin_reading(draft, request)
         receipts = runner.run(reading.tasks, "Reading narratives")
         source = _source(draft, request, reading, features)
-        later = _later_tasks(draft, reading, tau_ms, features, source)
+        params: dict[str, dict[str, Any]] = {"windows": {"tau_ms": tau_ms}}
+        traced = reading.tasks
+        if features and _locates(draft, request):
+            locating = Locating(draft, request, reading, features)
+            traced, params["traces"] = locating.run(runner), locating.params
+        later = _later_tasks(draft, reading, traced, tau_ms, features, source)
         receipts |= runner.run(later, "Building supervision")
 
         # A new τ alone does not have to accept again the bad records that were accepted before.
         accepted = not request.annotations and draft.manifest.sources == reading.sources
-        params: dict[str, dict[str, Any]] = {"windows": {"tau_ms": tau_ms}}
         images, name = None, features.name if features else ""
         if features:
             images = read_table(draft.root / features.index.file, "image_id")[0].to_pylist()
@@ -55,6 +66,8 @@ def build_supervision(request: SupervisionRequest) -> None:
             params["targets"] = {"source": source, "features": features.name}
             earlier = draft.manifest.find("targets", features=features.name)
             accepted &= earlier is not None and not draft.manifest.is_stale(earlier)
+        if traced is reading.tasks:
+            forget_predictions(draft.manifest)
         by_stage = record_outputs(draft, reading, later, receipts, params)
         lacking = "image without features", f"image {{}} is not among the features {name}"
         max_bad = 1 if accepted else request.max_bad
@@ -72,14 +85,29 @@ def plan_supervision(request: SupervisionRequest, boxes_pending: bool) -> list[T
     reading = plan_reading(draft, request)
     features = None if boxes_pending else _features(draft, request)
     source = _source(draft, request, reading, features)
-    later = _later_tasks(draft, reading, milliseconds(request.tau), features, source)
+    traced, located = reading.tasks, []
+    if features and _locates(draft, request):
+        locating = Locating(draft, request, reading, features)
+        traced, located = locating.joining_tasks(), locating.tasks
+    later = located + _later_tasks(
+        draft, reading, traced, milliseconds(request.tau), features, source
+    )
     if boxes_pending:
         why = "their images' features may be new (an upper bound)"
         later += [stage_task(targets, [t], size=0.3 * t.size, why=why) for t in reading.tasks]
     return reading.tasks + later
 
 
+def _locates(draft: Draft, request: SupervisionRequest) -> bool:
+    return request.source == "locate" if request.source else bool(draft.manifest.predicted)
+
+
 def _features(draft: Draft, request: SupervisionRequest) -> FeatureSet | None:
+    if request.source == "locate" and not draft.manifest.features:
+        raise TracecapError(
+            f"{draft.root} has no photographs to locate things in. Run `tracecap extract-features` "
+            "first, or `import-features` with --images."
+        )
     if request.source == "gradcam" and not (
         draft.manifest.classifiers or any(each.base for each in draft.manifest.features)
     ):
@@ -105,6 +133,8 @@ def _give_maps(draft: Draft, features: FeatureSet) -> bool:
 def _source(
     draft: Draft, request: SupervisionRequest, reading: Reading, features: FeatureSet | None
 ) -> str:
+    if _locates(draft, request):
+        return "trace"
     if request.source or not (features and _give_maps(draft, features)):
         return request.source or "trace"
     last = draft.manifest.find("targets", features=features.name)
@@ -116,13 +146,20 @@ def _source(
 
 
 def _later_tasks(
-    draft: Draft, reading: Reading, tau_ms: int, features: FeatureSet | None, source: str
+    draft: Draft,
+    reading: Reading,
+    traced: list[Task],
+    tau_ms: int,
+    features: FeatureSet | None,
+    source: str,
 ) -> list[Task]:
+    """`traced` are the tasks of `reading`, or those that add predicted traces to theirs."""
     tasks, listing, fitted = [], listing_tasks(reading), []
     if features and features.base and source == "gradcam":
         fitted = [_head(draft.root, features, [listing[0], *reading.sentences])]
     targets_task = _targets(draft.root, features, source, fitted) if features else None
-    for read, split in zip(reading.tasks, reading.sentences, strict=True):
+    for given, read, split in zip(reading.tasks, traced, reading.sentences, strict=True):
+        tasks += [read] if read is not given else []
         aligned = stage_task(alignment, [read], size=0.02 * read.size)
         tasks.append(aligned)
         size = 0.08 * read.size * 400 / tau_ms
@@ -132,7 +169,7 @@ def _later_tasks(
         )
         tasks.append(replace(windowed, seconds=(read.size + size) / windows.BYTES_A_SECOND))
         if targets_task:
-            tasks.append(targets_task(read, aligned, split))
+            tasks.append(targets_task(given, read, aligned, split))
     # A task comes after those that it reads.
     return [*reading.sentences, *listing, *fitted, *tasks]
 
@@ -147,14 +184,14 @@ def _head(root: Path, features: FeatureSet, after: list[Task]) -> Task:
 
 def _targets(
     root: Path, features: FeatureSet, source: str, fitted: list[Task]
-) -> Callable[[Task, Task, Task], Task]:
-    """What makes a piece's task of targets, from its narratives, alignment and sentences."""
+) -> Callable[[Task, Task, Task, Task], Task]:
+    """What makes a piece's task of targets, from its narratives, traces and so on."""
     index = root / features.index.file
     # Every grid has the same boxes, so there it is the photograph that tells one from another.
     table = read_table(index, "image_id", "boxes_digest" if source == "trace" else "source_digest")
     digests = dict(zip(table[0].to_pylist(), table[1].to_pylist(), strict=True))
 
-    def task_of(read: Task, aligned: Task, split: Task) -> Task:
+    def task_of(read: Task, traced: Task, aligned: Task, split: Task) -> Task:
         # Targets depend on their own images only, so adding images rebuilds few.
         used = None  # in a dry run, before the narratives exist
         if read_receipt(root, read.file):
@@ -162,7 +199,7 @@ def _targets(
         task = partial(stage_task, size=0.3 * read.size, root=root, index=index)
         if source == "trace":
             why = "the boxes or the narratives are new or have changed"
-            return task(targets, [read, aligned], used, why=why)
+            return task(targets, [traced, aligned], used, why=why)
         why = "the classifier, the photographs or the captions are new or have changed"
         if fitted:
             return replace(task(gradcam, [read, split, *fitted], used, why=why), stage="targets")
@@ -176,8 +213,10 @@ def _targets(
 def _summarise(draft: Draft, tau: float, features: FeatureSet | None, source: str) -> None:
     counts = {output.stage: output.counts for output in draft.manifest.outputs}
     splits = ", ".join(f"{split} {count:,}" for split, count in counts["catalog"].items())
-    untraced = counts["narratives"].get("without a trace", 0)
+    untraced = counts.get("traces", counts["narratives"]).get("without a trace", 0)
     log.info(f"Narratives: {splits}; {untraced:,} without a trace. τ = {tau:g} s.")
+    if "traces" in counts:
+        log.info(f"Predicted traces: {counts['traces'].get('predicted', 0):,}.")
     if source == "gradcam":
         found, mentions = (counts["targets"].get(n, 0) for n in ("mentions with a map", "mentions"))
         log.info(f"Grad-CAM maps for {found:,} of the {mentions:,} mentions of a class.")

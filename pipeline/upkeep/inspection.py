@@ -39,6 +39,11 @@ class Inspection:
         return "token_target" in self.row
 
     @property
+    def is_predicted(self) -> bool:
+        """Whether `locate` made its trace and its times."""
+        return self.row.get("predicted", False)
+
+    @property
     def targets(self) -> np.ndarray:
         """(rows, boxes), as stored: a row for each utterance, or for each of `classes`."""
         stored = self.row.get("scores") or b""
@@ -81,7 +86,7 @@ class Inspection:
             "windows": _shortest(self.windows),
             "window_sentence": row["window_sentence"].tolist(),
             "utterances": utterances,
-        }
+        } | ({"predicted": True} if self.is_predicted else {})
 
 
 def inspect(
@@ -95,7 +100,7 @@ def inspect(
         image = canonical_id(image)
     listed = _find(store, image, annotator)
     tau_ms = store.output("windows").params["tau_ms"] if tau is None else milliseconds(tau)
-    outputs = [store.output(stage) for stage in ("narratives", "alignment", "sentences")]
+    outputs = [store.traced(), store.output("alignment"), store.output("sentences")]
     outputs.append(store.output("windows", tau_ms=tau_ms))
     boxes, photograph = np.empty((0, 4), np.float32), None
     if store.manifest.features:

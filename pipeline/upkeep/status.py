@@ -45,7 +45,7 @@ def status_of(store: Store) -> dict[str, Any]:
         shards, params = [*features.shards, features.index], {"features": features.name}
         stages.append(stage("features", params, shards, skipped=features.skipped, stale=stale))
         stages[-1] |= {"shards": len(features.shards), "rows": features.index.rows}
-    changed = _changed_annotations(draft)
+    changed, predicted = _changed_annotations(draft), manifest.predicted
     for out in manifest.outputs:
         stale = "its inputs have been rebuilt since" if manifest.is_stale(out) else changed
         stages.append(stage(out.stage, out.params, out.shards, skipped=out.skipped, stale=stale))
@@ -54,7 +54,7 @@ def status_of(store: Store) -> dict[str, Any]:
         "images": manifest.features[-1].index.rows if manifest.features else 0,
         "narratives": _usable_narratives(store),
         "stages": stages,
-    }
+    } | ({"predicted": predicted.counts.get("predicted", 0)} if predicted else {})
 
 
 def _usable_narratives(store: Store) -> dict[str, int]:

@@ -5,6 +5,7 @@ import { markChosen, startGallery } from "./choosing/gallery.js";
 import { Picture } from "./choosing/picture.js";
 import { samples, shelve, showShelf } from "./choosing/shelf.js";
 import * as draw from "./drawing/view.js";
+import * as locate from "./locating/view.js";
 import { $ } from "./page/dom.js";
 import { onPhotograph } from "./page/files.js";
 import { modelReady } from "./page/loading.js";
@@ -14,7 +15,7 @@ import { about, turns } from "./page/server.js";
 import * as replay from "./replay/view.js";
 import { showPicture } from "./stage/stage.js";
 
-const VIEWS = { draw, replay };
+const VIEWS = { draw, locate, replay };
 
 const nextTurn = turns();
 let view = "draw";
@@ -25,7 +26,8 @@ function switchTo(name) {
   view = name;
   for (const part of document.querySelectorAll("[data-view]"))
     part.hidden = part.dataset.view !== view;
-  for (const each in VIEWS) $(`to-${each}`).ariaPressed = each === view;
+  $("to-draw").ariaPressed = view !== "replay";
+  $("to-replay").ariaPressed = view === "replay";
   dismiss();
   VIEWS[view].enter(picture);
 }
@@ -39,7 +41,7 @@ async function open(name, opening) {
     showPicture((picture = opened));
     remember("open", picture.entry);
     markChosen(picture.key);
-    switchTo(picture.stored ? view : "draw");
+    switchTo(picture.stored || view === "locate" ? view : "draw");
     $("easel").scrollIntoView({ block: "nearest" });
   } catch (error) {
     if (current()) fail(error, () => open(name, opening), `${name} was not opened. `);
@@ -63,6 +65,7 @@ $("open").disabled = $("welcome").hidden = Boolean(about.noUploads);
 $("views").hidden = !about.splits;
 if (!about.readsTrace) $("to-draw").textContent = "Caption";
 for (const each in VIEWS) $(`to-${each}`).onclick = () => switchTo(each);
+$("from-locate").onclick = () => switchTo("draw");
 onPhotograph((file) => open(file.name, () => upload(file)));
 showVocabulary();
 showShelf(pick);

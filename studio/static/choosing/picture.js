@@ -62,6 +62,11 @@ export class Picture {
     return this.#boxes;
   }
 
+  /** A narrative of `caption`, with a predicted trace. */
+  locate(caption) {
+    return held(this.key, () => post("locate", JSON.stringify({ picture: this.key, caption })));
+  }
+
   /** A run's caption comes whole. A pretrained model's goes to `onGrowth` as it is written. */
   async caption(traces, tau, onGrowth, signal) {
     const body = JSON.stringify({ picture: this.key, traces, tau });

@@ -1,0 +1,1 @@
+"""`build-supervision --source locate`: predicted traces for the captions that have none."""
