@@ -114,6 +114,7 @@ def _check_before_loading(flags: dict[str, Any]) -> None:
 
 def _write(captioner: tracecap.Captioner, given: tuple[Path, ...], flags: dict[str, Any]) -> int:
     names = ("trace", "tau", "boxes", "maps", "keywords", "vocabulary", *_FOR_OUTPUT)
+    flags = options.with_workers(flags)
     done = tracecap.caption_folder(
         captioner, given, flags["output"], **{n: flags[n] for n in names}
     )

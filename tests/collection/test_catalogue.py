@@ -277,3 +277,18 @@ def test_the_command_gives_the_same_catalogue_on_workers(tmp_path_factory):
     assert Path("here.csv").read_bytes() == OUT.read_bytes()
     assert "needs --output" in made.tracecap(*command, code=2).stderr
     assert "is the sheet" in made.tracecap(*command, "--output=./sheet.csv", code=1).stderr
+
+
+def test_the_command_adds_keywords_to_described_photographs_too(tiny_search, tmp_path_factory):
+    run = grid_project(tmp_path_factory.getbasetemp()) / "run"
+    made.write_photographs(Path("photos"), [1, 2])
+    Path("photos/torn.jpg").write_bytes(b"torn")
+    Path("sheet.csv").write_text("File,Title\n000000000001.jpg,A ferry\ntorn.jpg,The old mill\n")
+    Path("terms.txt").write_text("Dogs\nCars\n")
+    flags = ("--run", run, "--vocabulary=terms.txt")
+    done = made.as_json("caption", "photos", *flags, "--known=sheet.csv", "--output", OUT, code=1)
+    assert (done["tagged"], [*done["skipped"]]) == (2, ["photos/torn.jpg"])
+    assert (column("keywords"), column("caption")[2]) == (["Dogs", "Dogs", ""], "The old mill")
+    one = ("caption", "photos/000000000001.jpg", *flags)
+    assert made.as_json(*one)[0]["keywords"] == ["Dogs"]
+    assert made.tracecap(*one).stdout.endswith(".\tDogs\n")
