@@ -126,14 +126,16 @@ def test_a_folder_is_all_that_it_needs_and_it_loads_in_silence(extractor, photo,
         (folder / name).symlink_to(extractor.checkpoint.with_name(name))
     assert resolve(replace(SMALL, weights=str(folder))).identity == extractor.identity
     script = """
-import sys
+import os, sys
 from pathlib import Path
+# Offline mode would hide a request whose failure is ignored. On a compute node, that can hang.
+sys.addaudithook(lambda event, _: event in ("socket.getaddrinfo", "socket.connect") and os._exit(1))
 from tracecap.pipeline.extractors import batching, extractor
 settings = extractor.DetectorSettings("detr", sys.argv[1], size=64)
 [(_, regions)] = batching.detect(extractor.resolve(settings), [Path(sys.argv[2])])
 print(regions.features.shape)
 """
-    no_hub = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    no_hub = {**os.environ, "HF_HUB_OFFLINE": "0", "HF_HUB_CACHE": str(tmp_path / "empty")}
     command = [sys.executable, "-c", script, folder, photo]
     done = subprocess.run(command, capture_output=True, text=True, env=no_hub)
     assert (done.stdout, done.stderr) == ("(100, 2048)\n", "")
