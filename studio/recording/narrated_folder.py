@@ -69,13 +69,16 @@ class NarratedFolder:
         """`replaces` is the version that the person has seen, if any. Raises BadRecord."""
         with self._lock, self.file.locked():
             old = self.narrated().get(name)
-            record = (self.file.record(old) if old else self._new(name)) | fields
-            record |= {"photograph": self.file.relative(self.path(name))}
+            record = self.file.record(old) if old else self._new(name)
             if voice:
                 stem = f"{self.path(name).stem[:40]}-{bytes_digest(voice)[:12]}"
-                record["voice_recording"] = f"voice/{stem}.webm"
+                record |= fields | {"voice_recording": f"voice/{stem}.webm"}
+            elif record.get("traces") == fields["traces"]:  # the same take, without its voice
+                record["caption"] = fields["caption"]
             else:
                 record.pop("voice_recording", None)
+                record |= fields
+            record["photograph"] = self.file.relative(self.path(name))
             parse_narrative(line := msgspec.json.encode(record))
             if old and old.version not in (replaces, bytes_digest(line)):
                 raise Refused(409, f"{name} was given another narrative meanwhile.")

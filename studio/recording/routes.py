@@ -109,7 +109,7 @@ def _save(folder: NarratedFolder, takes: Takes, draft: _Draft) -> dict[str, Any]
         except (TracecapError, OSError) as error:
             log.warning(note := f"{draft.name} is saved, but its words are not timed. {error}")
     fields = {"caption": caption, "timed_caption": timed, "traces": draft.traces}
-    folder.save(draft.name, fields, voice, draft.replaces)
+    folder.save(draft.name, msgspec.to_builtins(fields), voice, draft.replaces)
     return _progress(folder, draft.name) | {"note": note}
 
 

@@ -31,9 +31,9 @@ export class Draft {
     return draft;
   }
 
-  /** Typed words stay if the pointer alone was recorded. */
+  /** Words that were typed stay, and those of an earlier voice go with it. */
   replaceTake({ sound, traces }) {
-    const caption = sound ? "" : this.caption;
+    const caption = sound && this.sound ? "" : this.caption;
     Object.assign(this, { sound, traces, caption, words: [], isChanged: true, lacksVoice: false });
     this.#take = null;
   }

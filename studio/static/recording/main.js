@@ -97,7 +97,7 @@ async function record() {
   try {
     const take = startTake({ withVoice: hasMicrophone(), longest: folder.longest, onEnd: stop });
     stopTake = await during("Opening the microphone…", take);
-    if (hasMicrophone()) $("text").value = "";
+    if (hasMicrophone() && draft.sound) $("text").value = "";
     enter("recording");
   } catch (error) {
     withoutMicrophone(error.message);

@@ -1,6 +1,7 @@
 """The recording page in Chromium, with a sound file as the microphone."""
 
 import json
+import re
 import shutil
 from contextlib import contextmanager
 from itertools import pairwise
@@ -11,16 +12,18 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from studios import MARKUP, jpeg, recording_app
-from voices import Ears, beep, encoded, onsets, scene
+from voices import Ears, encoded, onsets, scene, spoken
 
+from tracecap.pipeline.speech.published import DEFAULT
 from tracecap.pipeline.speech.sound import read_sound
+from tracecap.pipeline.speech.transcriber import transcriber
 from tracecap.studio.recording.takes import Takes
 
 FILE = Path("narratives.jsonl")
-# It learns when each beep reached the microphone from the browser's own stamps on the captured
+# It learns when each phrase reached the microphone from the browser's own stamps on the captured
 # sound, which the page does not use.
 WITNESS = """
-window.witness = { beeps: [], moves: [], played: [] };
+window.witness = { phrases: [], moves: [], played: [] };
 addEventListener("pointermove", (event) => witness.moves.push(event.timeStamp));
 const start = AudioBufferSourceNode.prototype.start;
 AudioBufferSourceNode.prototype.start = function (...times) {
@@ -38,12 +41,12 @@ navigator.mediaDevices.getUserMedia = async (wanted) => {
     samples.forEach((sample, n) => {
       const time = sound.timestamp / 1000 + (1000 * n) / sound.sampleRate;
       if (Math.abs(sample) <= 0.1) return;
-      if (time - last > 200) witness.beeps.push(time);
+      if (time - last > 200) witness.phrases.push(time);
       last = time;
     });
     sound.close();
   };
-  Object.assign(witness, { beeps: [], moves: [] });
+  Object.assign(witness, { phrases: [], moves: [] });
   const { readable } = new MediaStreamTrackProcessor({ track, maxBufferSize: 1000 });
   readable.pipeTo(new WritableStream({ write }));
   return stream;
@@ -55,8 +58,11 @@ BUSY = "() => { for (const end = performance.now() + 300; performance.now() < en
 @pytest.fixture(scope="module")
 def context(require, tmp_path_factory):
     require("chromium")
-    microphone = tmp_path_factory.mktemp("microphone") / "beeps.wav"
-    microphone.write_bytes(encoded(scene(4, {t: beep() for t in (1, 2, 3)}), rate=48_000))
+    require("espeak-ng")
+    microphone = tmp_path_factory.mktemp("microphone") / "voice.wav"
+    phrases = {1: "I see a man", 2.8: "in a room", 4.4: "on a hill."}
+    voice = scene(6, {time: spoken(phrase) for time, phrase in phrases.items()})
+    microphone.write_bytes(encoded(voice, rate=48_000))
     flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
     flags += ["--use-fake-device-for-media-stream"]
     flags += [f"--use-file-for-fake-audio-capture={microphone}%noloop"]
@@ -74,8 +80,8 @@ def visit(context, serve):
         Path(f"photos/{n}{name}.jpg").write_bytes(jpeg(n))
 
     @contextmanager
-    def tab(permissions):
-        address, wrong = serve(recording_app("photos", FILE, Ears())), []
+    def tab(permissions, ears):
+        address, wrong = serve(recording_app("photos", FILE, ears)), []
         context.clear_permissions()
         context.grant_permissions(permissions)
         with context.new_page() as page:
@@ -102,27 +108,27 @@ def save(page, count):
 
 
 def test_speak_point_correct_play_and_save_on_one_clock(visit):
-    with visit(["microphone"]) as page:
+    with visit(["microphone"], transcriber(DEFAULT)) as page:
         page.mouse.move(50, 300)
         page.keyboard.press(" ")
         expect(page.locator("#record")).to_have_text("Stop")
         for n in range(3):
-            page.wait_for_function(f"() => witness.beeps.length > {n}")
+            page.wait_for_function(f"() => witness.phrases.length > {n}")
             page.mouse.move(100 + 100 * n, 300)
         page.evaluate(BUSY)  # which holds up the sound's blocks, and must not move the clock
-        page.wait_for_timeout(400)
+        page.wait_for_timeout(800)
         witness = page.evaluate("witness")
         page.keyboard.press(" ")
-        expect(page.locator("#text")).to_have_value("beep beep beep")
+        expect(page.locator("#text")).to_have_value(re.compile(r"man\W+in a room\W+on", re.I))
         assert page.evaluate("track.readyState") == "ended"
 
-        page.fill("#text", "One. <b>Two</b> three.")
-        expect(page.locator(".word")).to_have_text(["One.", "<b>Two</b>", "three."])
+        page.fill("#text", "I see a <b>man</b>. In a room on a hill.")
+        expect(page.locator(".word >> nth=3")).to_have_text("<b>man</b>.")
         page.click("#play")
         expect(page.locator("#play")).to_have_attribute("aria-label", "Pause")
-        assert page.evaluate("witness.played[0]") > 3
+        assert page.evaluate("witness.played[0]") > 5
         page.fill("#time", "0")
-        expect(page.locator(".word.unspoken")).to_have_count(3)
+        expect(page.locator(".word.unspoken")).to_have_count(10)
         expect(page.locator("#ink path")).to_have_count(0)
         page.hover(".word >> nth=1")
         expect(page.locator(".pointer")).to_be_visible()
@@ -136,29 +142,28 @@ def test_speak_point_correct_play_and_save_on_one_clock(visit):
     [record] = saved()
     [points] = record["traces"]
     arrivals = [b["t"] for a, b in pairwise(points) if a["x"] != b["x"]]
-    beeps = onsets(read_sound(Path(record["voice_recording"])))
-    really = np.subtract(witness["moves"], witness["beeps"]) / 1000
-    assert arrivals - beeps == pytest.approx(really, abs=0.05)
+    phrases = onsets(read_sound(Path(record["voice_recording"])))
+    really = np.subtract(witness["moves"], witness["phrases"]) / 1000
+    assert arrivals - phrases == pytest.approx(really, abs=0.05)
     assert np.diff([point["t"] for point in points]).max() < 0.1  # though the pointer rested
-    assert [word["start_time"] for word in record["timed_caption"]] == pytest.approx(
-        beeps, abs=0.01
-    )
+    starts = [record["timed_caption"][word]["start_time"] for word in (0, 4, 7)]
+    assert starts == pytest.approx(phrases, abs=0.12)
 
-    with visit(["microphone"]) as page:
+    with visit(["microphone"], transcriber(DEFAULT)) as page:
         expect(page.locator(".name")).to_have_text("1b.jpg")
         page.click("#earlier")
         expect(page.locator("#state")).to_have_text("Saved")
-        page.fill("#text", "Mended. Two three.")
+        page.fill("#text", "We see a man in a room on a hill.")
         page.click("#save")
         expect(page.locator(".name")).to_have_text("1b.jpg")
     [mended] = saved()
-    assert mended["timed_caption"][0]["utterance"] == "Mended."
+    assert mended["timed_caption"][0]["utterance"] == "We"
     assert (mended["traces"], mended["voice_recording"]) == ([points], record["voice_recording"])
 
 
 def test_a_refused_microphone_is_explained_and_the_person_types(visit):
     Path("photos/1b.jpg").write_text("damaged")
-    with visit([]) as page:
+    with visit([], Ears()) as page:
         page.click("#record")
         expect(page.locator("#no-microphone")).to_contain_text("refused")
         page.keyboard.type("A red barn.")
