@@ -131,8 +131,8 @@ def tiny_search(search_models, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def locating_models(tmp_path_factory):
+def locating_models(search_models, tmp_path_factory):
     """The keywords that name a tiny SigLIP and a tiny DINOv2."""
-    from locating import tiny_models
+    from locating import tiny_dino
 
-    return tiny_models(tmp_path_factory.mktemp("locating"))
+    return {"encoder": search_models[0], "dino": tiny_dino(tmp_path_factory.mktemp("dino"))}

@@ -18,6 +18,7 @@ from tracecap.store import manifest
 ARCHIVES = sorted(Path(__file__).parent.glob("released/format-*.tar.xz"))
 UNFINISHED = sorted(Path(__file__).parent.glob("released/unfinished-*.tar.xz"))
 ADAPTED = sorted(Path(__file__).parent.glob("released/run-*.tar.xz"))
+LOCATED = sorted(Path(__file__).parent.glob("released/located-*.tar.xz"))
 # A project that has moved gets new lists of where its files are, as it did in the release itself.
 RELISTED = {"catalog": 1, "vocabulary": 1}
 
@@ -98,3 +99,12 @@ def test_adapters_resume_as_they_did_and_their_export_captions(archive):
     said = as_json("caption", "images", "--run=ended")
     shutil.rmtree("base")
     assert as_json("caption", "images", "--run=exported") == said
+
+
+@pytest.mark.parametrize("archive", LOCATED, ids=lambda path: path.name)
+def test_predicted_traces_read_as_they_did_and_can_be_trained_on(archive):
+    unpack(archive)
+    tracecap("verify")
+    assert as_json("inspect", "--image-id=1") == json.loads(Path("inspected.json").read_text())
+    assert not [each for each in as_json("status")["stages"] if each["stale"]]
+    tracecap("train", "--preset=loopcag-small", "--steps=1", "--set=data.min_count=1")

@@ -9,13 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tracecap.vlm.linear import Linear, MakeLinear
-from tracecap.vlm.weights import Weights, under
+from tracecap.vlm.weights import Weights, affine, under
 
 _CACHED_ROWS = 256  # whose widest activations stay in a processor's cache
-
-
-def _affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:
-    return weights(f"{name}.weight"), weights(f"{name}.bias")
 
 
 class EncoderLayer:
@@ -53,9 +49,9 @@ class Encoder:
 
     def __init__(self, weights: Weights, config: Any, linear: MakeLinear) -> None:
         weights, self._config = under(weights, "model.vision_model"), config
-        self._patch = _affine(weights, "embeddings.patch_embedding")
+        self._patch = affine(weights, "embeddings.patch_embedding")
         self._places = weights("embeddings.position_embedding.weight")
-        self._norm = _affine(weights, "post_layernorm")
+        self._norm = affine(weights, "post_layernorm")
         self._layers = [
             EncoderLayer(under(weights, f"encoder.layers.{number}"), config, linear)
             for number in range(config.num_hidden_layers)

@@ -37,6 +37,10 @@ def under(weights: Weights, prefix: str) -> Weights:
     return lambda name: weights(f"{prefix}.{name}")
 
 
+def affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:
+    return weights(f"{name}.weight"), weights(f"{name}.bias")
+
+
 def merged(weights: Weights, adapters: Mapping[str, Tensor]) -> Weights:
     """W + scale B A, wherever `adapters` has an A and a B under peft's names.
 

@@ -12,10 +12,9 @@ from torch import Tensor
 from tracecap.files.hub import CONFIG, read_json
 from tracecap.vlm.encoder import EncoderLayer
 from tracecap.vlm.linear import MakeLinear
-from tracecap.vlm.weights import Weights, open_weights, under
+from tracecap.vlm.weights import Weights, affine, open_weights, under
 
-_AFFINE = ("weight", "bias")
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # Its layers are SigLIP's under other names, with a gain on each branch's output.
 _PARTS = {
     "layer_norm1": ("norm1", None),
@@ -37,8 +36,8 @@ class Dino:
             open_weights(folder, device, torch.float32),
             side * config.patch_size,
         )
-        self._patch = [weights(f"embeddings.patch_embeddings.projection.{p}") for p in _AFFINE]
-        self._norm = [weights(f"layernorm.{part}") for part in _AFFINE]
+        self._patch = affine(weights, "embeddings.patch_embeddings.projection")
+        self._norm = affine(weights, "layernorm")
         places = weights("embeddings.position_embeddings")[0]
         self._first = weights("embeddings.cls_token")[0] + places[:1]
         grid = places[1:].T.unflatten(1, (config.image_size // config.patch_size, -1))
@@ -51,7 +50,7 @@ class Dino:
     def __call__(self, picture: Image.Image) -> Tensor:
         """(side², D), row by row. The picture is squeezed into a square."""
         square = picture.resize((self._pixels,) * 2, Image.Resampling.BICUBIC)
-        levels = (np.asarray(square, np.float32) / 255 - _MEAN) / _STD
+        levels = (np.asarray(square) / 255 - _MEAN) / _STD
         pixels = torch.from_numpy(levels).to(self._places).permute(2, 0, 1)[None]
         patches = F.conv2d(pixels, *self._patch, stride=self._config.patch_size) + self._places
         x = torch.cat([self._first, patches[0].flatten(1).T])

@@ -18,7 +18,7 @@ from tracecap.files.hub import CONFIG, WEIGHTS, read_json
 from tracecap.pipeline.search.models import Model
 from tracecap.vlm.encoder import Encoder, EncoderLayer
 from tracecap.vlm.linear import fastest_linear
-from tracecap.vlm.weights import Weights, open_weights, under
+from tracecap.vlm.weights import affine, open_weights, under
 
 # A config lists only what differs from these.
 _BASE = {"num_hidden_layers": 12, "num_attention_heads": 12, "layer_norm_eps": 1e-6}
@@ -32,10 +32,6 @@ class _Tower:
         self.config = SimpleNamespace(**_BASE | read_json(folder / CONFIG).get(part, {}))
         self.weights = open_weights(folder, self.device, torch.float32)
         self.linear = fastest_linear(self.device, few_rows=False)
-
-
-def _affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:
-    return weights(f"{name}.weight"), weights(f"{name}.bias")
 
 
 class PictureTower(_Tower):
@@ -54,8 +50,7 @@ class PictureTower(_Tower):
         self._probes = (probe @ k.view(heads, -1, len(k)))[:, 0] / probe.shape[-1] ** 0.5
         self._values, self._value_bias = v.view(heads, -1, len(v)), v_bias
         self._out, self._norm, self._up, self._down = (
-            _affine(head, name)
-            for name in ("attention.out_proj", "layernorm", "mlp.fc1", "mlp.fc2")
+            affine(head, name) for name in ("attention.out_proj", "layernorm", "mlp.fc1", "mlp.fc2")
         )
 
     def __call__(self, picture: Image.Image) -> np.ndarray:
@@ -108,7 +103,7 @@ class TextTower(_Tower):
             EncoderLayer(under(weights, f"encoder.layers.{number}"), self.config, self.linear)
             for number in range(self.config.num_hidden_layers)
         ]
-        self._norm, self._head = _affine(weights, "final_layer_norm"), _affine(weights, "head")
+        self._norm, self._head = affine(weights, "final_layer_norm"), affine(weights, "head")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # It reads the last place, so it needs the very padding that it was trained with.
         pad = self._tokenizer.token_to_id(read_json(folder / "tokenizer_config.json")["pad_token"])

@@ -28,7 +28,7 @@ from tracecap.pipeline.stages.listing import (
     report_narratives,
     stage_task,
 )
-from tracecap.pipeline.stages.locating.planning import Locating, forget_predictions
+from tracecap.pipeline.stages.locating.planning import Locating, forecast_tasks, forget_predictions
 from tracecap.pipeline.stages.sources import Reading, begin_reading, plan_reading
 from tracecap.store.manifest import FeatureSet
 from tracecap.store.reader import Store, no_classifier
@@ -89,6 +89,9 @@ def plan_supervision(request: SupervisionRequest, boxes_pending: bool) -> list[T
     if features and _locates(draft, request):
         locating = Locating(draft, request, reading, features)
         traced, located = locating.joining_tasks(), locating.tasks
+    unread = not all(read_receipt(draft.root, task.file) for task in reading.tasks)
+    if _locates(draft, request) and (boxes_pending or unread):
+        located = forecast_tasks(reading)
     later = located + _later_tasks(
         draft, reading, traced, milliseconds(request.tau), features, source
     )
@@ -99,7 +102,7 @@ def plan_supervision(request: SupervisionRequest, boxes_pending: bool) -> list[T
 
 
 def _locates(draft: Draft, request: SupervisionRequest) -> bool:
-    return request.source == "locate" if request.source else bool(draft.manifest.predicted)
+    return request.source == "locate" if request.source else bool(draft.manifest.find("located"))
 
 
 def _features(draft: Draft, request: SupervisionRequest) -> FeatureSet | None:

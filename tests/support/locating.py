@@ -1,8 +1,7 @@
-"""Tiny models with random weights, to locate things with."""
+"""A tiny DINOv2 with random weights, and where a record points."""
 
 import torch
 import transformers as hf
-from searching import tiny_siglip
 
 
 def tiny_dino(folder):
@@ -14,10 +13,6 @@ def tiny_dino(folder):
             weight.normal_(std=0.3)
     model.save_pretrained(folder)
     return folder
-
-
-def tiny_models(folder):
-    return {"encoder": tiny_siglip(folder / "siglip"), "dino": tiny_dino(folder / "dino")}
 
 
 def pointer_during(record, word):

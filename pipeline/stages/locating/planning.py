@@ -5,7 +5,7 @@ photograph, and a trace outlives its photograph, as features do.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -42,12 +42,14 @@ class Locating:
         self, draft: Draft, request: SupervisionRequest, reading: Reading, features: FeatureSet
     ) -> None:
         self._draft, self._request, self._reading = draft, request, reading
-        before = draft.manifest.predicted.params if draft.manifest.predicted else {}
+        before = last.params if (last := draft.manifest.find("located")) else {}
         self._models = Models.named(
             request.encoder or before.get("encoder"), request.dino or before.get("dino")
         )
         names = {kind: model.name for kind, model in self._models._asdict().items()}
-        self.params = {"source": "locate", "features": features.name} | names
+        # What was located belongs to no feature set, so that giving one up loses none of it.
+        self._made_by = {"source": "locate"} | names
+        self.params = {"source": "locate", "features": features.name}
         fingerprints = [model.fingerprint for model in self._models]
         self._folder = f"located/{digest_of(located.VERSION, fingerprints)}"
         index = read_table(draft.root / features.index.file, "image_id", "source_digest", "source")
@@ -70,9 +72,9 @@ class Locating:
         self._held = self._find_held()
         joining = self.joining_tasks()
         used = sorted({file for task in joining for file in task.after[1:]})
-        receipts = [receipt for file in used if (receipt := read_receipt(self._draft.root, file))]
-        forget_predictions(self._draft.manifest, unless=self.params)
-        self._draft.manifest.put("located", self.params, receipts)
+        receipts = [each for file in used if (each := read_receipt(self._draft.root, file))]
+        forget_predictions(self._draft.manifest, keeping=(self._made_by, self.params))
+        self._draft.manifest.put("located", self._made_by, receipts)
         return joining
 
     def joining_tasks(self) -> list[Task]:
@@ -146,12 +148,18 @@ class Locating:
         return Task("located", shard_name(self._folder, key), located.build, (), given, _WHY, size)
 
 
-def forget_predictions(manifest: Manifest, unless: object = None) -> None:
-    """A store has one set of predicted traces, or none. `unless` are the parameters to keep."""
+def forecast_tasks(reading: Reading) -> list[Task]:
+    """For a dry run in which the photographs or the captions are yet to be read."""
+    why = "captions or photographs may be new (an upper bound)"
+    return [stage_task(located, [read], size=read.size, why=why) for read in reading.tasks]
+
+
+def forget_predictions(manifest: Manifest, keeping: Container[object] = ()) -> None:
+    """A store has one set of predicted traces, or none. `keeping` has that one's parameters."""
     manifest.outputs = [
         output
         for output in manifest.outputs
-        if output.params.get("source") != "locate" or output.params == unless
+        if output.params.get("source") != "locate" or output.params in keeping
     ]
 
 

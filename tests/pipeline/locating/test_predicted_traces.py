@@ -1,5 +1,6 @@
 """`build-supervision --source locate`."""
 
+import json
 import shutil
 from pathlib import Path
 from unittest import mock
@@ -106,6 +107,14 @@ def test_what_cannot_be_located_is_named_and_tried_again_once_mended(locating):
     assert "Predicted traces: 9." in stage("build-supervision")
 
 
+def test_a_dry_run_foresees_it_and_then_finds_nothing_to_do(locating, locating_models):
+    step = {"source": "locate", "annotations": {"train": "train.jsonl"}} | locating_models
+    Path("steps.yaml").write_text(json.dumps({"steps": [{"build-supervision": step}]}, default=str))
+    assert "located" in tracecap("run", "steps.yaml", "--dry-run").output
+    stage(*locating)
+    assert "×" not in tracecap("run", "steps.yaml", "--dry-run").output
+
+
 def test_a_store_without_features_has_nothing_to_look_at():
     assert "extract-features" in stage("build-supervision", "--source=locate", code=1)
 
@@ -116,8 +125,12 @@ def test_both_families_train_on_them(locating, tiny_vlm):
     small = ["--steps=2", "--set=data.min_count=1", "--set=data.holdout=0"]
     for preset in ("loopcag-small", "tracecap-small"):
         tracecap("train", "--run", preset, "--preset", preset, *small)
-    stage("extract-features", "--detector=vlm", "--weights", tiny_vlm, "--images=photos")
-    stage("build-supervision")
+    extracting = "extract-features", "--detector=vlm", "--weights", tiny_vlm, "--images=photos"
+    stage(*extracting)
+    assert "located 2" in stage("build-supervision")
+    tracecap("prune", "--drop-features", Store(Path("store")).features().name, "--yes")
+    stage(*extracting)
+    assert "located" not in stage("build-supervision")  # the traces outlive a set of features
     tracecap("train", "--run=adapted", *ADAPTING)
     for run in ("loopcag-small", "tracecap-small", "adapted"):
         assert max(entry["guidance"] for entry in read_log(Path(run)) if "total" in entry) > 0
