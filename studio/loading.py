@@ -67,10 +67,16 @@ class Loading(Model):
         try:
             self._captioner = self._load()
         except Exception as error:  # even after a bug, the page must not wait for ever
-            foreseen = isinstance(error, TracecapError | OSError)
-            said = str(error) if foreseen else f"{self.name} did not load: {error!r}."
-            log.error(f"Error: {said} Retry on the page tries again.", exc_info=not foreseen)
-            self.state = {"stage": "failed", "error": said}
+            what, then = f"{self.name} did not load", "Retry on the page tries again."
+            self.state = failure(error, what, then)
         else:
             log.info("The model is ready.")
             self.state = {"stage": "ready"}
+
+
+def failure(error: Exception, what: str, then: str) -> dict[str, Any]:
+    """Logs why background work ended, and gives that as a state. `what` introduces a bug."""
+    foreseen = isinstance(error, TracecapError | OSError)
+    said = str(error) if foreseen else f"{what}: {error!r}."
+    log.error(f"Error: {said} {then}", exc_info=not foreseen)
+    return {"stage": "failed", "error": said}

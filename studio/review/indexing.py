@@ -1,6 +1,7 @@
 """Search by meaning, whose index is brought up to date in the background."""
 
-import logging
+from __future__ import annotations
+
 import threading
 import time
 from collections.abc import Sequence
@@ -8,13 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tracecap import TracecapError
-from tracecap.api.archive.search import Index
+import tracecap
 from tracecap.collection.catalogue import Entry
 from tracecap.files.hub import on_progress
-from tracecap.studio.loading import Model
-
-log = logging.getLogger(__name__)
+from tracecap.studio.loading import Model, failure
 
 
 class Indexing:
@@ -23,10 +21,10 @@ class Indexing:
     def __init__(self, catalogue: Path, model: Model, **keywords: Any) -> None:
         self.state: dict[str, Any] = {"stage": "waiting"}
         """As the page reads it. It is replaced whole, so that any thread may read it."""
-        self.index: Index | None = None
+        self.index: tracecap.Index | None = None
         self._model = model
         # In this process, which leaves the other cores to the page, and no worker after Ctrl-C.
-        self._open = partial(Index, catalogue=catalogue, workers=0, **keywords)
+        self._keywords: dict[str, Any] = keywords | {"catalogue": catalogue, "workers": 0}
         self._covered: set[Path] = set()
         self._starting = threading.Lock()
 
@@ -48,11 +46,9 @@ class Indexing:
             time.sleep(0.2)  # transformers changes global state as it loads, so models take turns
         on_progress.set(partial(self._progress, "downloading"))
         try:
-            self.index = self._open(progress=partial(self._progress, "indexing"))
+            progress = partial(self._progress, "indexing")
+            self.index = tracecap.Index(progress=progress, **self._keywords)
         except Exception as error:  # even after a bug, the page must not wait for ever
-            foreseen = isinstance(error, TracecapError | OSError)
-            said = str(error) if foreseen else f"The index was not built: {error!r}."
-            log.error(f"Error: {said} Words are still found.", exc_info=not foreseen)
-            self.state = {"stage": "failed", "error": said}
+            self.state = failure(error, "The index was not built", "Words are still found.")
         else:
             self.state = {"stage": "ready"}

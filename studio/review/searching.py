@@ -1,10 +1,12 @@
 """Searching a catalogue that is being corrected."""
 
+from __future__ import annotations
+
 import re
 import threading
 from collections.abc import Sequence
 
-from tracecap.api.archive.search import Index
+import tracecap
 from tracecap.collection.catalogue import Entry
 from tracecap.collection.words import WordIndex
 
@@ -20,7 +22,9 @@ class Search:
         self._lock = threading.Lock()
         self._index([])
 
-    def find(self, query: str, entries: Sequence[Entry], pictures: Index | None) -> list[int]:
+    def find(
+        self, query: str, entries: Sequence[Entry], pictures: tracecap.Index | None
+    ) -> list[int]:
         """The places of the entries that have any of its words or show it, the best first."""
         with self._lock:
             changed = self._changed(entries)

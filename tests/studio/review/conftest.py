@@ -10,6 +10,7 @@ import pytest
 from studio_client import client_of
 from studios import MARKUP, jpeg
 
+import tracecap
 from tracecap import TracecapError
 from tracecap.studio.app import create_app
 from tracecap.studio.loading import Loading
@@ -82,7 +83,7 @@ def meaning(monkeypatch):
         told.built += 1
         return SimpleNamespace(matches=lambda query, entries: [*reversed(range(len(entries)))])
 
-    monkeypatch.setattr("tracecap.studio.review.indexing.Index", index)
+    monkeypatch.setattr(tracecap, "Index", index)
     yield told
     told.finish.set()
 

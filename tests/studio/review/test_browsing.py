@@ -76,7 +76,7 @@ def test_the_first_search_starts_the_index_and_new_rows_renew_it(api, sheet, mea
 
 
 def test_it_ranks_as_search_does_and_shares_its_index(asking, sheet, search_models, monkeypatch):
-    monkeypatch.setattr("tracecap.studio.review.indexing.Index", Index)
+    monkeypatch.setattr("tracecap.Index", Index)
     keywords = {"encoder": search_models[0], "index": "index"}
     api = asking(**keywords)
     api.names(search="a zebra")

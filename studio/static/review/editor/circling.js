@@ -90,6 +90,13 @@ function boxAround(points) {
   return closed && Math.min(box[2] - box[0], box[3] - box[1]) >= SMALLEST ? box : null;
 }
 
+let queue = Promise.resolve();
+
+/** So that sentences come in the order of their circles. */
+function inTurn(request) {
+  return (queue = queue.then(request, request));
+}
+
 /** A sentence that comes after one has typed one's own, or moved on, is dropped. */
 async function ask(region, drawing) {
   const wanted = () => views.has(region) && !region.text;
@@ -97,8 +104,7 @@ async function ask(region, drawing) {
   showSentences();
   try {
     await modelReady();
-    if (!wanted()) return;
-    const { text } = await post("review/sentence", drawing);
+    const { text } = await inTurn(() => wanted() && post("review/sentence", drawing));
     if (!wanted()) return;
     edit.describe(region, text);
     changed();

@@ -71,11 +71,11 @@ export class Edit {
 
   /** A region's first words are added to the caption, and later ones take their place there. */
   describe(region, text) {
-    if (region.at >= 0) this.#replace(region.at, region.text.length, text);
+    if (region.at >= 0) this.#replace(region, region.at, region.text.length, text);
     else if (!region.text && text) {
-      this.caption = readyForMore(this.caption);
-      region.at = this.caption.length;
-      this.caption += text;
+      const [end, before] = [this.caption.trimEnd().length, readyForMore(this.caption)];
+      this.#replace(region, end, this.caption.length - end, before.slice(end) + text);
+      region.at = before.length;
     }
     region.text = text;
   }
@@ -86,14 +86,19 @@ export class Edit {
     const end = region.at + region.text.length;
     const spaceBefore = this.caption[region.at - 1] === " ";
     const spaceAfter = !spaceBefore && this.caption[end] === " ";
-    this.#replace(region.at - spaceBefore, region.text.length + spaceBefore + spaceAfter, "");
+    this.#replace(
+      region,
+      region.at - spaceBefore,
+      region.text.length + spaceBefore + spaceAfter,
+      "",
+    );
   }
 
-  #replace(at, length, text) {
+  #replace(own, at, length, text) {
     this.caption = this.caption.slice(0, at) + text + this.caption.slice(at + length);
-    for (const region of this.regions) {
+    for (const region of this.regions.filter((each) => each !== own && each.at >= 0)) {
       if (region.at > at) region.at += text.length - length;
-      if (region.at >= 0 && !this.caption.startsWith(region.text, region.at) && region.at !== at)
+      if (!(region.text && this.caption.startsWith(region.text, region.at)))
         region.at = this.#find(region.text);
     }
   }

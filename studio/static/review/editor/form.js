@@ -42,13 +42,21 @@ function setBusy(busy) {
 }
 
 function refresh({ caption, changed, row }) {
-  if ($("text").value !== caption) $("text").value = caption;
+  setCaption(caption);
   showSentences();
   setBadge($("source"), changed ? "unsaved" : row.source);
   $("save").disabled = $("discard").disabled = !changed;
   const unchanged = row.source === "model" ? "Accept and next" : "Next";
   $("onward-text").textContent = changed ? "Save and next" : unchanged;
   $("onward").firstElementChild.toggleAttribute("hidden", !changed && row.source !== "model");
+}
+
+/** A sentence that arrives at the end must not take the caret from one who is typing. */
+function setCaption(caption) {
+  const { value, selectionStart, selectionEnd } = $("text");
+  if (value === caption) return;
+  $("text").value = caption;
+  if (value && caption.startsWith(value)) $("text").setSelectionRange(selectionStart, selectionEnd);
 }
 
 function showRecord({ key, name, other, missing }) {
