@@ -14,6 +14,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from tracecap.files.gpus import uses_gpu
 from tracecap.files.hub import CONFIG, WEIGHTS, read_json
 from tracecap.pipeline.search.models import Model
 from tracecap.vlm.encoder import Encoder, EncoderLayer
@@ -28,7 +29,7 @@ _TOKENS = "text_model.embeddings.token_embedding.weight"
 
 class _Tower:
     def __init__(self, folder: Path, part: str) -> None:
-        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.device = torch.device("cuda" if uses_gpu() else "cpu")
         self.config = SimpleNamespace(**_BASE | read_json(folder / CONFIG).get(part, {}))
         self.weights = open_weights(folder, self.device, torch.float32)
         self.linear = fastest_linear(self.device, few_rows=False)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tracecap.files.gpus import uses_gpu
 from tracecap.files.hub import ModelFiles
 from tracecap.files.memory import require_memory
 from tracecap.files.quiet import loading
@@ -16,7 +17,7 @@ def load_network(kind: Any, files: ModelFiles) -> Any:
     require_memory(2 * files.weight_bytes, files.name)
     with loading(files.name):
         network = kind.from_pretrained(files.fetch(), use_safetensors=True, dtype=torch.float32)
-    return network.to("cuda" if torch.cuda.is_available() else "cpu").requires_grad_(False)
+    return network.to("cuda" if uses_gpu() else "cpu").requires_grad_(False)
 
 
 def quicken(network: nn.Module, *, few_rows: bool) -> None:
