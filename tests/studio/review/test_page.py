@@ -192,7 +192,7 @@ def test_on_a_phone_circles_add_sentences_and_none_waits_for_the_model(review, s
     studio["#text"].fill(studio["#text"].input_value().replace("cart", "sleigh"))
     expect(studio.page.get_by_label("Sentence 1")).to_have_value("A sleigh.")
     studio.page.get_by_label("Remove region 1").tap()
-    assert studio.holds("body", "#onward")
+    assert studio.holds("body", "#onward") and studio.holds("header", "#undo")
     assert studio["#editor"].evaluate("(it) => it.scrollWidth <= it.clientWidth")
     studio["#onward"].tap()
     at(studio, GONE)

@@ -161,7 +161,7 @@ function show(shown) {
 }
 
 function showNoRow() {
-  $("name").textContent = "";
+  [$("name").textContent, $("onward-text").textContent] = ["", "Next"];
   $("editor").classList.add("rowless");
 }
 
