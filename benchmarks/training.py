@@ -1,12 +1,15 @@
-"""Training steps against a stock nn.Transformer; the loader alone; and the wait for data.
+"""The steps of `tracecap train` against a stock nn.Transformer; its wait for data; the loader.
 
 python benchmarks/training.py REPLAY
 """
 
 import argparse
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import stock
@@ -16,63 +19,68 @@ from measuring import matmul_rate, paper_job, seconds, useful_flops, verdict
 
 from tracecap.model.data.batch import Batch
 from tracecap.model.data.loader import stream
-from tracecap.model.data.order import epoch_batches
 from tracecap.model.devices import Compute
-from tracecap.model.training.journal import Meter
+from tracecap.model.training.journal import read_log
 from tracecap.model.training.preparation import Job
 from tracecap.model.training.trainer import new_learner, training_batches
 
 CPU = Compute.local("cpu")
+BATCH, TARGET = 16, 3.2
 
 
-def typical_steps(job: Job, count: int) -> list[int]:
-    """Steps of the first epoch, evenly spaced by length: a few at random could all be short."""
-    narratives, config = job.training.narratives, job.run.record.config.train
-    batches = epoch_batches(narratives, config.batch_size, config.seed, 0)
-    full = [step for step, batch in enumerate(batches) if len(batch) == config.batch_size]
-    full.sort(key=lambda step: narratives["tokens"][batches[step]].mean())
-    return [full[int((place + 0.5) * len(full) / count)] for place in range(count)]
+def through_the_command(job: Job, steps: int) -> list[dict[str, float]]:
+    """What `tracecap train` logs of each step."""
+    changes = {"data.holdout": 0, "data.min_count": 1, "train.log_every": 1, "train.device": "cpu"}
+    changes |= {"train.batch_size": BATCH, "train.steps": steps}
+    places = [f"--store={job.store.root}", f"--run={job.run.folder}"]
+    command = [sys.executable, "-m", "tracecap.cli", "train", "--preset=loopcag", *places]
+    settings = [f"--set={name}={value}" for name, value in changes.items()]
+    done = subprocess.run([*command, *settings], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return [entry for entry in read_log(job.run.folder) if entry["kind"] == "training"]
 
 
-def steps_against_stock(job: Job, steps: int) -> bool:
-    """The two take turns on the same batches, so that both meet the same machine."""
+def stock_steps(job: Job, steps: int) -> Iterator[list[float]]:
+    """For each of the same batches: the peer's seconds, useful FLOPs, samples, tokens, windows."""
     config, words = job.run.record.config, len(job.run.vocabulary)
-    learner, peer = new_learner(job, CPU), stock.Stock(config, WIDTH, words)
+    criterion, peer = new_learner(job, CPU).criterion, stock.Stock(config, WIDTH, words)
     optimizer = torch.optim.AdamW(peer.parameters(), 7e-4, betas=(0.9, 0.99))
 
-    def stock_step(batch: Batch) -> None:
-        learner.criterion(peer(batch), batch)["total"].backward()
+    def step(batch: Batch) -> None:
+        criterion(peer(batch), batch)["total"].backward()
         torch.nn.utils.clip_grad_norm_(peer.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
 
-    def both(batch: Batch) -> list[float]:
-        long = stock.padded(batch)
-        times = [seconds(lambda: learner.step(batch, 0)), seconds(lambda: stock_step(long))]
-        lengths = (batch.tokens > 0).sum(), batch.scene.window_mask.sum()
-        return [*times, useful_flops(batch, config, words).item(), *lengths]
+    for batch, members in stream(training_batches(job, CPU), range(steps), CPU.device):
+        spent, flops = (
+            seconds(partial(step, stock.padded(batch))),
+            useful_flops(batch, config, words),
+        )
+        yield [spent, flops, len(members), (batch.tokens > 0).sum(), batch.scene.window_mask.sum()]
 
-    chosen = typical_steps(job, steps)
-    batches = stream(training_batches(job, CPU), [chosen[0], *chosen], CPU.device)  # one warms up
-    ours, theirs, flops, tokens, windows = (
-        torch.tensor([both(b) for b, _ in batches][1:]).sum(0).tolist()
+
+def steps_against_stock(job: Job, steps: int) -> list[bool]:
+    """Each side's first step warms it up, and is left out."""
+    logged = through_the_command(job, 1 + steps)[1:]
+    table = torch.tensor([*stock_steps(job, 1 + steps)][1:], dtype=torch.float64)
+    theirs, flops, samples, tokens, windows = table.sum(0).tolist()
+    speeds, waits = (
+        torch.tensor([e[key] for e in logged]) for key in ("samples_per_second", "data_wait")
     )
-    samples, rate = steps * config.train.batch_size, matmul_rate(CPU)
+    spent = table[:, 2] / speeds
+    ours, wait = spent.sum().item(), (spent * waits).sum() / spent.sum()
+    words, rate = len(job.run.vocabulary), matmul_rate(CPU)
     print(
         f"{tokens / samples:.1f} tokens and {windows / samples:.1f} windows each, {words:,} words"
     )
     print(f"samples a second: ours {samples / ours:.1f}, stock {samples / theirs:.1f}")
-    print(f"useful FLOPs: {flops / ours / rate:.0%} of the matmul rate, {rate / 1e9:.0f} GFLOP/s")
-    return verdict("steps", f"{theirs / ours:.2f} × stock", "2.5", theirs / ours >= 2.5)
-
-
-def wait_for_data(job: Job, steps: int) -> bool:
-    """From a cold start of the loader, as the trainer logs it."""
-    learner, meter = new_learner(job, CPU), Meter(CPU)
-    for batch, members in meter.timed(stream(training_batches(job, CPU), range(steps), CPU.device)):
-        meter.add(learner.step(batch, 0), len(members))
-    wait = meter.read()["data_wait"]
-    return verdict("waiting for data", f"{wait:.2%}", "under 3%", wait < 0.03)
+    print(f"useful GFLOP/s: {flops / ours / 1e9:.0f}, and torch.mm's best is {rate / 1e9:.0f}")
+    return [
+        verdict("steps", f"{theirs / ours:.2f} × stock", f"{TARGET}", theirs / ours >= TARGET),
+        verdict("waiting for data", f"{wait:.2%}", "under 3%", wait < 0.03),
+    ]
 
 
 def loader_alone(job: Job, steps: int = 100) -> bool:
@@ -101,12 +109,8 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         store = make_store(Path(folder), args.images, args.replay)
-        job = paper_job(store, **{"train.batch_size": 16})
-        met = [
-            loader_alone(paper_job(store)),
-            steps_against_stock(job, args.steps),
-            wait_for_data(job, args.steps),
-        ]
+        job = paper_job(store, **{"train.batch_size": BATCH})
+        met = [loader_alone(paper_job(store)), *steps_against_stock(job, args.steps)]
     sys.exit(not all(met))
 
 

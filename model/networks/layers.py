@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from tracecap.model.config import ModelConfig
+from tracecap.model.networks.linear import Linear
 
 
 def sinusoids(places: Tensor, width: int) -> Tensor:
@@ -22,7 +23,7 @@ def sinusoids(places: Tensor, width: int) -> Tensor:
 
 
 def projection(inputs: int, width: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, width), nn.LayerNorm(width))
+    return nn.Sequential(Linear(inputs, width), nn.LayerNorm(width))
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
@@ -48,8 +49,8 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.heads = config.heads
         self.norm = nn.LayerNorm(config.width)
-        self.qkv = nn.Linear(config.width, 3 * config.width)
-        self.out = nn.Linear(config.width, config.width)
+        self.qkv = Linear(config.width, 3 * config.width)
+        self.out = Linear(config.width, config.width)
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         """Without a mask, it is causal."""
@@ -70,9 +71,9 @@ class CrossAttention(nn.Module):
         super().__init__()
         self.heads = config.heads
         self.norm = nn.LayerNorm(config.width)
-        self.q = nn.Linear(config.width, config.width)
-        self.kv = nn.Linear(config.width, 2 * config.width)
-        self.out = nn.Linear(config.width, config.width)
+        self.q = Linear(config.width, config.width)
+        self.kv = Linear(config.width, 2 * config.width)
+        self.out = Linear(config.width, config.width)
 
     def remember(self, encoded: Tensor, mask: Tensor) -> Memory:
         keys, values = (split_heads(each, self.heads) for each in self.kv(encoded).chunk(2, -1))
@@ -95,9 +96,9 @@ class CrossAttention(nn.Module):
 def feed_forward(config: ModelConfig) -> nn.Module:
     return nn.Sequential(
         nn.LayerNorm(config.width),
-        nn.Linear(config.width, config.feed_forward),
+        Linear(config.width, config.feed_forward),
         nn.ReLU(),
-        nn.Linear(config.feed_forward, config.width),
+        Linear(config.feed_forward, config.width),
     )
 
 

@@ -22,6 +22,7 @@ from tracecap.model.networks.layers import (
     projection,
     sinusoids,
 )
+from tracecap.model.networks.linear import Linear
 from tracecap.model.networks.network import Network
 from tracecap.model.networks.pace import Pace, Timetable
 from tracecap.model.networks.pointing import Pointing, shares_inside, shares_meant
@@ -39,7 +40,7 @@ class LoopCAG(Network):
         self.encoder = nn.ModuleList(EncoderBlock(model) for _ in range(model.encoder_layers))
         self.decoder = nn.ModuleList(DecoderBlock(model) for _ in range(model.decoder_layers))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(model.width), nn.LayerNorm(model.width)
-        self.head = nn.Linear(model.width, vocabulary_size)
+        self.head = Linear(model.width, vocabulary_size)
         # With no loss on it the mix stays uniform, and still says where a word looked.
         self.guided = config.needs_targets
         self.mix = AttentionMix(model.decoder_layers, model.heads).requires_grad_(self.guided)
