@@ -14,6 +14,7 @@ import sys
 import tempfile
 import tomllib
 import zipfile
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -60,10 +61,11 @@ def _leave_out_java(wheel: Path) -> None:
             small.writestr(name, content)
 
 
-def run(only: str | None, rehearse: bool) -> int:
+def run(only: str | None, rehearse: bool, settings: Sequence[str] = ()) -> int:
     """The benchmark runs even if a test fails, since time on such a machine is short."""
     tests = ["-m", "pytest", "-p", "no:cacheprovider", "--durations=5", "tests/test_gpu.py"]
-    commands = {"tests": tests, "benchmark": ["benchmarks/gpu.py", *["--rehearse"] * rehearse]}
+    flags = [f"--set={each}" for each in settings] + ["--rehearse"] * rehearse
+    commands = {"tests": tests, "benchmark": ["benchmarks/gpu.py", *flags]}
     with tempfile.TemporaryDirectory() as site:
         _install(Path(site))
         environment = os.environ | {
@@ -117,12 +119,13 @@ def main() -> None:
     here.add_argument("--python", action="append", choices=PYTHONS, help="[default: all of them]")
     here.add_argument("--machine", default="x86_64", choices=["x86_64", "aarch64"])
     there.add_argument("--only", choices=["tests", "benchmark"])
+    there.add_argument("--set", action="append", default=[], help="KEY=VALUE, for the benchmark")
     there.add_argument("--rehearse", action="store_true", help="on the CPU, at a tiny size")
     args = parser.parse_args()
     if args.command == "pack":
         pack(args.also, args.python or [*PYTHONS], args.machine)
     else:
-        sys.exit(run(args.only, args.rehearse))
+        sys.exit(run(args.only, args.rehearse, args.set))
 
 
 if __name__ == "__main__":

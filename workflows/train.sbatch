@@ -23,7 +23,7 @@ set -euo pipefail
 if ((SLURM_JOB_NUM_NODES == 1)); then
   export GLOO_SOCKET_IFNAME="${GLOO_SOCKET_IFNAME:-lo}" HEAD="${HEAD:-127.0.0.1}"
 fi
-# After the signal, torchrun kills what has not saved in this time. Older releases always allow 30 s.
+# After the signal, torchrun kills what has not saved in this time. Older releases allow 30 s.
 export TORCH_ELASTIC_SHUTDOWN_TIMEOUT=110
 
 # A node that fails ends the job, or the others would wait for it.
