@@ -43,9 +43,9 @@ def beep(seconds=0.3):
 
 
 def onsets(sound):
-    """In seconds, where it grows loud after a fifth of a second of quiet."""
+    """In seconds, where it grows loud after a third of a second of quiet."""
     loud = np.flatnonzero(np.abs(sound) > 0.1)
-    return loud[np.diff(loud, prepend=-RATE) > RATE // 5] / RATE
+    return loud[np.diff(loud, prepend=-RATE) > RATE // 3] / RATE
 
 
 def encoded(sound, suffix="wav", rate=RATE, layout="mono", **options):

@@ -41,7 +41,7 @@ navigator.mediaDevices.getUserMedia = async (wanted) => {
     samples.forEach((sample, n) => {
       const time = sound.timestamp / 1000 + (1000 * n) / sound.sampleRate;
       if (Math.abs(sample) <= 0.1) return;
-      if (time - last > 200) witness.phrases.push(time);
+      if (time - last > 333) witness.phrases.push(time);
       last = time;
     });
     sound.close();
