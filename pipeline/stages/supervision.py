@@ -50,7 +50,7 @@ def build_supervision(request: SupervisionRequest) -> None:
         receipts = runner.run(reading.tasks, "Reading narratives")
         source = _source(draft, request, reading, features)
         params: dict[str, dict[str, Any]] = {"windows": {"tau_ms": tau_ms}}
-        traced = reading.tasks
+        traced, locating = reading.tasks, None
         if features and _locates(draft, request):
             locating = Locating(draft, request, reading, features)
             traced, params["traces"] = locating.run(runner), locating.params
@@ -66,9 +66,11 @@ def build_supervision(request: SupervisionRequest) -> None:
             params["targets"] = {"source": source, "features": features.name}
             earlier = draft.manifest.find("targets", features=features.name)
             accepted &= earlier is not None and not draft.manifest.is_stale(earlier)
-        if traced is reading.tasks:
+        if not locating:
             forget_predictions(draft.manifest)
         by_stage = record_outputs(draft, reading, later, receipts, params)
+        if locating:
+            locating.record(traced)
         lacking = "image without features", f"image {{}} is not among the features {name}"
         max_bad = 1 if accepted else request.max_bad
         report_narratives(draft, "build-supervision", by_stage, max_bad, images, lacking)

@@ -70,12 +70,14 @@ class Locating:
         asked = self._request.source or self._request.annotations
         self._report.close(photographs, "photographs", self._request.max_bad if asked else 1)
         self._held = self._find_held()
-        joining = self.joining_tasks()
-        used = sorted({file for task in joining for file in task.after[1:]})
+        return self.joining_tasks()
+
+    def record(self, joined: list[Task]) -> None:
+        """Name the shards that `joined` read in the manifest, once that has its new sources."""
+        used = sorted({file for task in joined for file in task.after[1:]})
         receipts = [each for file in used if (each := read_receipt(self._draft.root, file))]
         forget_predictions(self._draft.manifest, keeping=(self._made_by, self.params))
         self._draft.manifest.put("located", self._made_by, receipts)
-        return joining
 
     def joining_tasks(self) -> list[Task]:
         """One for each shard of narratives."""

@@ -59,6 +59,7 @@ def test_plain_captions_get_the_commands_traces_and_are_marked(locating, locatin
     assert all(each["points"] and each["scores"] for each in shown["utterances"])
     assert "predicted" in tracecap("inspect", "--image-id=1").stdout
     assert "Predicted traces: 8." in tracecap("status").stdout
+    assert not [each for each in as_json("status")["stages"] if each["stale"]]
     assert "Unused: 0 files" in tracecap("prune").stdout
 
 
