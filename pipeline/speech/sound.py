@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import av.logging
@@ -23,6 +23,8 @@ TOO_LONG = f"the limit is {MAX_SECONDS // 60} minutes, as for any narrative. Cut
 _FORMATS = "WebM, Ogg, WAV, MP3, M4A and FLAC"
 # FFmpeg also reads playlists, which would have it open other files and addresses.
 _ONLY = {"format_whitelist": "matroska,ogg,wav,mp3,mov,flac", "protocol_whitelist": "none"}
+# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones have no such option.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _GAP = RATE // 20  # a frame this late follows lost sound; less is the jitter of its timestamps
 _OGG_PAGE = 1 << 16  # bytes at the most
 _LOST = 0.5  # seconds that a file may fall short of the length that it states
@@ -87,7 +89,7 @@ def _is_cut_off(file: BinaryIO) -> bool:
 
 
 def _pieces(file: BinaryIO) -> Iterator[np.ndarray]:
-    with av.open(file, "r", container_options=_ONLY) as container:
+    with av.open(file, "r", container_options=_ONLY, **_ANY_TAGS) as container:
         if not container.streams.audio:
             return
         stream = container.streams.audio[0]

@@ -83,7 +83,7 @@ def test_what_a_directive_cannot_hold_is_refused(name, value):
 
 
 def test_the_trainer_gets_the_job_files_arguments_as_they_were_given():
-    program("srun", 'shift; exec "$@"')
+    program("srun", 'shift 2; exec "$@"')
     program("torchrun", PRINT_ARGUMENTS)
     script = (Path(__file__).parents[3] / "workflows/train.sbatch").read_text()
     given = ["--run", f"{ODD}\n& $$ ${{local_rank}}", "--store", ""]
