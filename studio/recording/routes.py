@@ -37,8 +37,8 @@ class _Draft(msgspec.Struct):
     replaces: str = ""
 
 
-def routes(photographs: Path, narratives: Path, transcriber: Any = None) -> APIRouter:
-    folder, takes = NarratedFolder(photographs, narratives), Takes(transcriber)
+def routes(photographs: Path, narratives: Path, takes: Takes | None = None) -> APIRouter:
+    folder, takes = NarratedFolder(photographs, narratives), takes or Takes()
     router = APIRouter()
 
     @router.get("/")

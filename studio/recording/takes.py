@@ -1,10 +1,12 @@
 """Recordings that are not saved yet, and the words in them."""
 
+from __future__ import annotations
+
 import io
 import logging
 import threading
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import av
 from cachetools import LRUCache
@@ -14,6 +16,10 @@ from tracecap.files.digests import bytes_digest
 from tracecap.pipeline.speech.sound import read_sound
 from tracecap.pipeline.speech.transcripts import Transcript, check_caption
 from tracecap.studio.guards import Refused
+
+if TYPE_CHECKING:
+    from tracecap.pipeline.speech.passages import Passage
+    from tracecap.pipeline.speech.transcriber import Transcriber
 
 MAX_BYTES = 256 << 20
 """The longest recording, as the page sends it from a microphone of 96 kHz."""
@@ -27,14 +33,14 @@ log = logging.getLogger(__name__)
 @dataclass
 class _Take:
     webm: bytes
-    speech: Any = None
+    speech: Passage | None = None
     """What the transcriber heard, so that a correction is timed at once."""
 
 
 class Takes:
     """Any thread may call any method. The page sends a take again if it has been forgotten."""
 
-    def __init__(self, transcriber: Any = None) -> None:
+    def __init__(self, transcriber: Transcriber | None = None) -> None:
         self._transcriber = transcriber
         self._held: LRUCache[str, _Take] = LRUCache(_HELD)
         self._listing, self._hearing = threading.Lock(), threading.Lock()
@@ -78,7 +84,7 @@ class Takes:
                 raise Refused(410, "The studio no longer holds this recording.")
             return self._held[key]
 
-    def _ears(self) -> Any:
+    def _ears(self) -> Transcriber:
         if self._transcriber is None:
             from tracecap.pipeline.speech.transcriber import Transcriber  # the page need not wait
 

@@ -14,6 +14,7 @@ from tracecap.store.reader import Store
 from tracecap.studio.app import create_app
 from tracecap.studio.loading import Model, NoModel
 from tracecap.studio.recording import routes as recording
+from tracecap.studio.recording.takes import Takes
 from tracecap.studio.server import address_of, listen, server_of
 
 MARKUP = "<img src=x onerror=alert(1)> & '#?%"
@@ -84,7 +85,8 @@ def app_of(run, store=None, host="127.0.0.1"):
 
 
 def recording_app(folder, narratives, transcriber):
-    return create_app(NoModel(), None, job=recording.routes(Path(folder), narratives, transcriber))
+    job = recording.routes(Path(folder), narratives, Takes(transcriber))
+    return create_app(NoModel(), None, job=job)
 
 
 @contextmanager
