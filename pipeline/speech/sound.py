@@ -23,7 +23,7 @@ TOO_LONG = f"the limit is {MAX_SECONDS // 60} minutes, as for any narrative. Cut
 _FORMATS = "WebM, Ogg, WAV, MP3, M4A and FLAC"
 # FFmpeg also reads playlists, which would have it open other files and addresses.
 _ONLY = {"format_whitelist": "matroska,ogg,wav,mp3,mov,flac", "protocol_whitelist": "none"}
-# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones have no such option.
+# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8. Later ones lack the option.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _GAP = RATE // 20  # a frame this late follows lost sound; less is the jitter of its timestamps
 _OGG_PAGE = 1 << 16  # bytes at the most
