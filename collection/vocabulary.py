@@ -63,12 +63,13 @@ def checked_terms(terms: Iterable[str], where: str) -> tuple[str, ...]:
 
 
 def _heading(rows: Sequence[list[str]]) -> tuple[int, int] | None:
-    """Its row and column. A title may stand above it, but a list such as "barn, sign, tag" not."""
-    filled = [number for number, row in enumerate(rows) if any(row)]
+    """Its row and column. Only a title may stand above it: "label" in a list is a term."""
+    widths = [sum(map(bool, row)) for row in rows]
+    filled = [number for number, width in enumerate(widths) if width]
     for count, number in enumerate(filled[:-1][:_ROWS_ABOVE_HEADER]):
         columns = [at for at, cell in enumerate(rows[number]) if _HEADING.fullmatch(cell)]
-        is_apart = count == 0 or filled[count - 1] < number - 1
-        if columns and (is_apart or count == 1 or sum(map(bool, rows[number])) > 1):
+        is_wider = widths[number] > max(widths[:number], default=0)
+        if columns and (is_wider or (count < 3 and not widths[number - 1])):
             return number, columns[0]
     return None
 

@@ -42,7 +42,7 @@ def words_of(text: str) -> list[str]:
 
 
 class WordIndex:
-    """The words of each row's caption, keywords, other columns and file name. It never changes."""
+    """The words of each row's caption, keywords, regions, other columns and file name."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._count, texts = len(entries), [*map(_text_of, entries)]
@@ -90,8 +90,8 @@ class WordIndex:
 
 
 def _text_of(entry: Entry) -> str:
-    file = PurePath(entry.image).stem
-    return "\n".join([entry.caption, *entry.keywords, *entry.other.values(), file])
+    file, parts = PurePath(entry.image).stem, (region.text for region in entry.regions)
+    return "\n".join([entry.caption, *entry.keywords, *parts, *entry.other.values(), file])
 
 
 def _folded(word: str) -> str:

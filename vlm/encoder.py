@@ -57,10 +57,10 @@ class Encoder:
             for number in range(config.num_hidden_layers)
         ]
 
-    def first_half(self, pixels: Tensor) -> Tensor:
-        """(3, side, side) to (P, D), row by row."""
+    def first_half(self, pixels: Tensor, places: Tensor | None = None) -> Tensor:
+        """(3, side, side) to (P, D), row by row. Another shape needs its own `places`, (P, D)."""
         patches = F.conv2d(pixels[None], *self._patch, stride=self._config.patch_size)
-        x = patches[0].flatten(1).T.contiguous() + self._places
+        x = patches[0].flatten(1).T.contiguous() + (self._places if places is None else places)
         for layer in self._layers[: len(self._layers) // 2]:
             x = layer(x)
         return x

@@ -72,14 +72,14 @@ class Index:
         self.photographs, self.skipped = list(named.values()), {}
         self._numbers = {place: number for number, place in enumerate(named)}
         self._encoder, self._rows = encoder_named(encoder), _Rows([], WordIndex([]), np.empty(0))
+        if entries and (self._rows_of(entries).photographs < 0).all():
+            raise TracecapError(f"No row of {catalogue} is of a photograph in {given[0]}.")
         shards = Shards(index_folder(None if index is None else typed_path(index), self._encoder))
         update = Update(shards, self._encoder, list(named))
         self._encoder.fetch()
         self._run(update, where, progress)
         update.forget_the_rest([path for path in given if path.is_dir()])
         self._take(update)
-        if entries and (self._rows_of(entries).photographs < 0).all():
-            raise TracecapError(f"No row of {catalogue} is of a photograph in {given[0]}.")
         self._tower = text_tower(self._encoder)
 
     def search(self, query: str, top: int = 10) -> list[dict[str, Any]]:

@@ -55,7 +55,7 @@ class Update:
         self._sizes, self._digests = {r.size for r in stored}, {r.digest: r for r in stored}
         for place in dict.fromkeys(self.places):
             with suppress(OSError):
-                if row := known.get(_identity(place)):
+                if row := known.get(identity_of(place)):
                     self.rows[place] = row
                     continue
             self.due.append(place)
@@ -90,7 +90,7 @@ class Update:
     def _by_contents(self, place: bytes) -> Row | BadRecord | None:
         """A photograph that was only moved, copied or touched keeps its vector."""
         try:
-            path, size, stamp = _identity(place)
+            path, size, stamp = identity_of(place)
             twin = size in self._sizes and self._digests.get(file_digest(_path(place)))
         except OSError as error:
             return _unreadable(error)
@@ -118,7 +118,7 @@ def _read(encoder: Model, place: bytes) -> Row | BadRecord:
     from tracecap.pipeline.search.vectors import picture_vector
 
     try:
-        identity, digest = _identity(place), file_digest(_path(place))  # before it can change
+        identity, digest = identity_of(place), file_digest(_path(place))  # before it can change
         picture = load_image(_path(place))
     except OSError as error:
         return _unreadable(error)
@@ -129,7 +129,7 @@ def _read(encoder: Model, place: bytes) -> Row | BadRecord:
     )
 
 
-def _identity(place: bytes) -> tuple[bytes, int, str]:
+def identity_of(place: bytes) -> tuple[bytes, int, str]:
     """Unlike the modification time, ctime cannot be set back."""
     status = os.stat(place)  # noqa: PTH116, as a Path for each would take longer than the call
     return place, status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"

@@ -22,15 +22,18 @@ def _listed(name: str) -> tuple[str, ...]:
 
 
 SUBJECTS, RIVALS = _listed("subjects.txt"), _listed("rivals.txt")
+# DETR's config has names for the numbers that COCO left without examples.
+_UNTAUGHT = frozenset(
+    "N/A,street sign,hat,shoe,eye glasses,plate,mirror,window,desk,door,blender".split(",")  # noqa: SIM905
+)
 
 
 class Terms:
     """Without a vocabulary, they are the detector's classes and `SUBJECTS`."""
 
     def __init__(self, detector: Model, vocabulary: Sequence[str] | None) -> None:
-        labels = read_json(detector.fetch() / CONFIG)["id2label"].values()
-        classes = [name for name in labels if name != "N/A"]
-        known = [*classes, *SUBJECTS, *RIVALS]
+        classes = _things(detector)
+        known, self.asked_for = [*classes, *SUBJECTS, *RIVALS], vocabulary is not None
         singulars = {plural: word for word in known for plural in plurals(word)}
         singulars |= {word: word for word in known}
         self.things: dict[str, str] = {}
@@ -40,8 +43,13 @@ class Terms:
         for term in vocabulary or [*classes, *SUBJECTS]:
             word = singulars.get(term.lower(), term.lower())
             (self.things if word in classes else self.others).setdefault(word, term)
-        self.compared = sorted({*known, *self.others}) if self.others else []
+        self.compared = sorted({*known, *self.others})
         """A term is found where it fits better than the rest of these, however few were given."""
+
+
+def _things(detector: Model) -> list[str]:
+    labels = read_json(detector.fetch() / CONFIG)["id2label"].values()
+    return [name for name in labels if name not in _UNTAUGHT]
 
 
 def term_vectors(encoder: Model, words: Sequence[str]) -> np.ndarray:

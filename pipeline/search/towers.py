@@ -1,7 +1,5 @@
 """SigLIP's two towers (Zhai et al. 2023), for inference. P patches, W windows, D width."""
 
-import math
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -41,6 +39,9 @@ class PictureTower(_Tower):
         self._encoder = Encoder(
             lambda name: self.weights(name.removeprefix("model.")), self.config, self.linear
         )
+        self.side = self.config.image_size // self.config.patch_size
+        places = self.weights("vision_model.embeddings.position_embedding.weight")
+        self._places = places.T.reshape(1, -1, self.side, self.side)
         head = under(self.weights, "vision_model.head")
         (q, k, v), (q_bias, _, v_bias) = (
             head(f"attention.in_proj_{part}").chunk(3) for part in ("weight", "bias")
@@ -54,27 +55,36 @@ class PictureTower(_Tower):
             affine(head, name) for name in ("attention.out_proj", "layernorm", "mlp.fc1", "mlp.fc2")
         )
 
-    def __call__(self, picture: Image.Image) -> np.ndarray:
+    def __call__(self, picture: Image.Image, grid: tuple[int, int] | None = None) -> np.ndarray:
         """(D,), of length 1."""
-        return self.windows(picture, ())[0]
+        return self._pooled(self.patches(picture, grid))[0]
+
+    def windows(self, picture: Image.Image) -> np.ndarray:
+        """(1 + W, D): the whole, and then each square of 2 × 2 patches.
+
+        The picture is encoded once: a window only limits what the pooling attends to.
+        """
+        half = torch.arange(self.side, device=self.device) // 2
+        window = (half[:, None] * self.side + half).flatten()
+        outside = F.pad(window.unique()[:, None] != window, (0, 0, 1, 0))
+        return self._pooled(self.patches(picture), outside)
 
     @torch.inference_mode()
-    def windows(self, picture: Image.Image, sides: Sequence[int]) -> np.ndarray:
-        """(1 + W, D): the whole, and then squares of so many patches to a side, two patches apart.
+    def patches(self, picture: Image.Image, grid: tuple[int, int] | None = None) -> Tensor:
+        """(P, D), row by row. `grid` is patches across and down: by default, training's square."""
+        across, down = grid or (self.side, self.side)
+        size = across * self.config.patch_size, down * self.config.patch_size
+        levels = torch.from_numpy(np.array(picture.resize(size, Image.Resampling.BILINEAR)))
+        pixels = levels.to(self.device).permute(2, 0, 1) / 127.5 - 1
+        places = F.interpolate(self._places, (down, across), mode="bicubic")[0].flatten(1).T
+        return self._encoder.second_half(self._encoder.first_half(pixels, places))
 
-        The picture is squeezed into a square, as in training, and is encoded once: a window only
-        limits what the pooling attends to.
-        """
-        patches = self.patches(picture)
-        outside = ~_windows(math.isqrt(len(patches)), sides).to(self.device)
-        attention = (self._probes @ patches.T).masked_fill(outside[:, None], -math.inf).softmax(2)
-        return self.embed(attention @ patches)
-
-    def patches(self, picture: Image.Image) -> Tensor:
-        """(P, D), row by row."""
-        square = picture.resize((self.config.image_size,) * 2, Image.Resampling.BILINEAR)
-        pixels = torch.from_numpy(np.array(square)).to(self.device).permute(2, 0, 1) / 127.5 - 1
-        return self._encoder.second_half(self._encoder.first_half(pixels))
+    def _pooled(self, patches: Tensor, outside: Tensor | None = None) -> np.ndarray:
+        """(P, D), and (W, P) for the patches that are outside each window, to (W, D)."""
+        fits = (self._probes @ patches.T)[None]
+        if outside is not None:
+            fits = fits.masked_fill(outside[:, None], -torch.inf)
+        return self.embed(fits.softmax(2) @ patches)
 
     def embed(self, pooled: Tensor) -> np.ndarray:
         """(W, D), from (W, heads or 1, D): the mean of the patches that each head attends to."""
@@ -83,16 +93,6 @@ class PictureTower(_Tower):
         normed = F.layer_norm(x, x.shape[1:], *self._norm, eps=self.config.layer_norm_eps)
         x = x + F.linear(F.gelu(F.linear(normed, *self._up), approximate="tanh"), *self._down)
         return F.normalize(x).cpu().numpy()
-
-
-def _windows(grid: int, sides: Sequence[int]) -> Tensor:
-    """(1 + W, P): which patches each has."""
-    place, masks = torch.arange(grid), []
-    for side in (grid, *sides):
-        start = torch.arange(0, grid - side + 1, 2)[:, None]
-        spans = (start <= place) & (place < start + side)
-        masks.append((spans[:, None, :, None] & spans[None, :, None, :]).view(-1, grid * grid))
-    return torch.cat(masks)
 
 
 class TextTower(_Tower):

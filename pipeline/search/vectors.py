@@ -1,21 +1,39 @@
 """A photograph's vector and a query's, whose product says how well they fit."""
 
 import numpy as np
+import regex
 from PIL import Image
 
 from tracecap.pipeline.search.towers import PictureTower, TextTower
 
 Box = tuple[float, float, float, float]
 
-WHOLE = (0, 0, 1, 1)
+_MIDDLE = (0.12, 0.12, 0.88, 0.88)
+_FINER = 17 / 14  # patches to a side, over training's
+_LONGEST = 1000  # characters, which is more than the tower reads
+_CLAUSE = regex.compile(r"(?:[,;:.]|\s[-–—]+)\s(?=[\p{Lu}\d])")
+_NAMES = r"[\p{Lu}\d][\w.'’-]*+(?:\s++(?:(?:of|de|du|la|and)\s++)?[\p{Lu}\d][\w.'’-]*+)*+"
+_UNSEEN = regex.compile(rf"\([^()]*\)|(?:^|\s(?:near|in)\s){_NAMES}$")
 
 
 def picture_vector(tower: PictureTower, picture: Image.Image) -> np.ndarray:
-    return unit(sum(tower(cropped(picture, box)) for box in (WHOLE, (0.12, 0.12, 0.88, 0.88))))
+    """The mean of three views: squeezed square, its middle alone, and finer in its own shape."""
+    side, stretch = tower.side * _FINER, np.clip(picture.width / picture.height, 1 / 4, 4) ** 0.5
+    grid = round(side * stretch), round(side / stretch)
+    return unit(tower(picture) + tower(cropped(picture, _MIDDLE)) + tower(picture, grid))
 
 
 def query_vector(tower: TextTower, query: str) -> np.ndarray:
-    return tower(query)
+    """Names of places blur a query, yet some can be seen. So it is read with and without them."""
+    query = query[:_LONGEST].encode(errors="replace").decode().strip()
+    return unit(sum(map(tower, dict.fromkeys([query, visible_part(query) or query]))))
+
+
+def visible_part(query: str) -> str:
+    """Without what is in brackets, and without clauses that hold only names and dates."""
+    clauses = [clause.strip() for clause in _CLAUSE.split(query)]
+    kept = [" ".join(_UNSEEN.sub("", clause).split()) for clause in clauses]
+    return query if kept == clauses else ", ".join(filter(None, kept))
 
 
 def term_vector(tower: TextTower, term: str) -> np.ndarray:

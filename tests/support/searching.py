@@ -1,7 +1,9 @@
 """A tiny SigLIP and a tiny DETR with random weights, for search and keywords."""
 
+import numpy as np
 import torch
 import transformers as hf
+from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 _SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
@@ -57,3 +59,13 @@ def tiny_detr(folder):
     model.bbox_predictor.layers[-1].bias.data[2:] = 30
     model.save_pretrained(folder)
     return folder
+
+
+def photographs(folder, count, first=0):
+    """Each of its own coloured squares."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{number}.png" for number in range(first, first + count)]
+    for number, path in enumerate(paths, first):
+        squares = np.random.default_rng(number).integers(0, 256, (3, 4, 3), np.uint8)
+        Image.fromarray(squares).resize((48, 36), Image.Resampling.NEAREST).save(path)
+    return paths

@@ -3,15 +3,37 @@
 import pickle
 from pathlib import Path
 
+import skimage.data
 from PIL import Image
+from searching import photographs, tiny_siglip
 
 from tracecap.api.archive.keywords import Tagger
+from tracecap.pipeline.search import models, terms
 
 
 def test_a_thing_keeps_the_archives_spelling_and_a_bad_photograph_has_none(tiny_search):
-    Image.new("RGB", (40, 30), "red").save("a.png")
-    Path("bad.png").write_text("no picture")
+    (good,), bad = photographs(Path(), 1), Path("bad.png")
+    bad.write_text("no picture")
     tagger = pickle.loads(pickle.dumps(Tagger(["Dogs", "Cars"])))
     tagger.fetch()
-    assert tagger.keywords([Path("a.png"), Path("bad.png")]) == [["Dogs"], None]
-    assert Tagger().keywords([Path("a.png")])[0][0] == "dog"
+    assert tagger.keywords([good, bad]) == [["Dogs"], None]
+    assert Tagger().keywords([good]) == [["dog"]]
+
+
+def test_the_fingerprint_follows_the_terms_and_the_models(tiny_search, monkeypatch):
+    Path("terms.txt").write_text("porch\nbarn\n")
+    prints = [Tagger(each).fingerprint for each in (None, ["barn"], ["Barn"], ["barn", "porch"])]
+    assert Tagger(Path("terms.txt")).fingerprint == prints[-1]
+    monkeypatch.setattr(models, "ENCODER", str(tiny_siglip(Path("other"), seed=1)))
+    assert len({*prints, Tagger().fingerprint}) == 5
+
+
+def test_the_real_models_find_terms_that_no_detector_knows(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(terms, "SUBJECTS", ())  # each word takes time
+    monkeypatch.setattr(terms, "RIVALS", ("sky", "wall", "table"))
+    monkeypatch.setattr(terms, "_things", lambda detector: ["person", "cat", "cup"])
+    for name in ("chelsea", "rocket"):
+        Image.fromarray(getattr(skimage.data, name)()).save(f"{name}.jpg")
+    found = Tagger(["Cats", "Rockets", "Porch"]).keywords([Path("chelsea.jpg"), Path("rocket.jpg")])
+    assert found == [["Cats"], ["Rockets"]]
