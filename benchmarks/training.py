@@ -12,6 +12,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import stock
 import torch
 from made_store import REGIONS, WIDTH, make_store
@@ -19,6 +20,7 @@ from measuring import matmul_rate, paper_job, seconds, useful_flops, verdict
 
 from tracecap.model.data.batch import Batch
 from tracecap.model.data.loader import stream
+from tracecap.model.data.order import epoch_batches
 from tracecap.model.devices import Compute
 from tracecap.model.training.journal import read_log
 from tracecap.model.training.preparation import Job
@@ -28,10 +30,21 @@ CPU = Compute.local("cpu")
 BATCH, TARGET = 16, 3.2
 
 
+def typical_seed(narratives: np.ndarray, steps: int) -> int:
+    """The seed whose timed steps are nearest the corpus's lengths. Short ones would favour us."""
+
+    def distance(seed: int) -> float:
+        timed = narratives[np.concatenate(epoch_batches(narratives, BATCH, seed, 0)[1 : 1 + steps])]
+        return sum(abs(timed[key].mean() - narratives[key].mean()) for key in ("tokens", "windows"))
+
+    return min(range(100), key=distance)
+
+
 def through_the_command(job: Job, steps: int) -> list[dict[str, float]]:
     """What `tracecap train` logs of each step."""
     changes = {"data.holdout": 0, "data.min_count": 1, "train.log_every": 1, "train.device": "cpu"}
     changes |= {"train.batch_size": BATCH, "train.steps": steps}
+    changes["train.seed"] = job.run.record.config.train.seed
     places = [f"--store={job.store.root}", f"--run={job.run.folder}"]
     command = [sys.executable, "-m", "tracecap.cli", "train", "--preset=loopcag", *places]
     settings = [f"--set={name}={value}" for name, value in changes.items()]
@@ -109,8 +122,10 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         store = make_store(Path(folder), args.images, args.replay)
-        job = paper_job(store, **{"train.batch_size": BATCH})
-        met = [loader_alone(paper_job(store)), *steps_against_stock(job, args.steps)]
+        whole = paper_job(store)
+        seed = typical_seed(whole.training.narratives, args.steps)
+        job = paper_job(store, **{"train.batch_size": BATCH, "train.seed": seed})
+        met = [loader_alone(whole), *steps_against_stock(job, args.steps)]
     sys.exit(not all(met))
 
 
