@@ -80,7 +80,7 @@ def test_without_its_record_a_run_is_not_started_again(run, train):
 
 
 def test_a_run_killed_before_its_first_last_checkpoint_starts_again(finished, train, monkeypatch):
-    stop_after(monkeypatch, train, "best")
+    stop_after(monkeypatch, train, "likelihood")
     tracecap(*train)
     assert files(RUN, "*.safetensors") == files(finished, "*.safetensors")
 
@@ -94,7 +94,7 @@ def test_a_damaged_log_does_not_stop_a_resume(finished, train, monkeypatch):
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_zeros_in_any_checkpoint_stop_a_resume_and_its_evaluation(train, monkeypatch, name):
-    stop_after(monkeypatch, train, "last")
+    stop_after(monkeypatch, train, "best")  # the third to be saved
     zero(name)
     before = files()
     for command in (train, ["evaluate", "--no-meteor", "--checkpoint", name]):
