@@ -21,7 +21,7 @@ from tracecap.pipeline.search.indexing import Update, index_folder, places_of
 from tracecap.pipeline.search.models import encoder_named
 from tracecap.pipeline.search.shards import Shards
 from tracecap.pipeline.search.towers import text_tower
-from tracecap.pipeline.search.vectors import query_vector
+from tracecap.pipeline.search.vectors import fits, query_vector
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +108,8 @@ class Index:
     def _scores(self, query: str) -> np.ndarray:
         """Each picture's log odds, and then the median, which stands for any that is unseen."""
         vector = query_vector(self._tower, query)
-        seen = self._tower.log_odds(self._vectors.reshape(-1, len(vector)) @ vector)
+        wholes = self._vectors.reshape(-1, len(vector))
+        seen = self._tower.log_odds(fits(vector, wholes, self._windows))
         scores = np.full(len(self._seen) + 1, np.median(seen) if len(seen) else 0, np.float32)
         scores[:-1][self._seen] = seen
         return scores
@@ -139,6 +140,7 @@ class Index:
         rows = [update.rows.get(place) for place in self._numbers]
         self._seen, self.encoded = np.array([*map(bool, rows)]), update.encoded
         self._vectors = np.array([row.vector for row in rows if row], np.float32)
+        self._windows = [row.windows for row in rows if row]
 
 
 def search(

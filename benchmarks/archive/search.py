@@ -4,6 +4,7 @@
 
 The folder has photos/, and catalogue.csv with the columns File and Title. The large collection
 is simulated: empty files, whose rows in the index have random vectors. The queries are real.
+Its index takes 3.9 GB in the temporary folder.
 """
 
 import argparse
@@ -79,8 +80,9 @@ def simulate(folder, count, titles, width):
             path.touch()
             writer.writerow([path.relative_to(folder), random.choice(titles)])
     vectors = torch.nn.functional.normalize(torch.randn(count, width))
-    pairs = zip(places_of(paths), vectors.numpy(), strict=True)
-    rows = [Row(*identity_of(place), "", vector) for place, vector in pairs]
+    pairs = zip(places_of(paths), vectors.half().numpy(), strict=True)
+    windows = np.random.randint(-8, 9, (49, width), np.int8)
+    rows = [Row(*identity_of(place), "", vector, windows) for place, vector in pairs]
     Shards(index_folder(folder, encoder_named(None))).add(rows)
     return vectors
 

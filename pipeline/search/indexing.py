@@ -7,9 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-import numpy as np
-
-from tracecap.errors import BadRecord
+from tracecap.errors import BadRecord, TracecapError
 from tracecap.files.digests import file_digest
 from tracecap.pipeline.execution.spreading import spread
 from tracecap.pipeline.execution.workers import Workers
@@ -85,7 +83,8 @@ class Update:
                 return now[:3] != row[:3]
             return row.path.startswith(within) and not os.path.lexists(row.path)
 
-        self.shards.tidy(is_stale)
+        with suppress(TracecapError):  # on a full disk, an untidy index can still be searched
+            self.shards.tidy(is_stale)
 
     def _by_contents(self, place: bytes) -> Row | BadRecord | None:
         """A photograph that was only moved, copied or touched keeps its vector."""
@@ -104,8 +103,7 @@ class Update:
         return (outcomes for _, outcomes in spread(work, jobs, where, for_model=True))
 
     def _keep(self, rows: list[Row]) -> int:
-        self.shards.add(rows)
-        self.rows |= {row.path: row for row in rows}
+        self.rows |= {row.path: row for row in self.shards.add(rows)}
         return len(rows)
 
 
@@ -115,7 +113,7 @@ def _read_shard(encoder: Model, places: list[bytes]) -> list[Outcome]:
 
 def _read(encoder: Model, place: bytes) -> Row | BadRecord:
     from tracecap.pipeline.search.towers import picture_tower
-    from tracecap.pipeline.search.vectors import picture_vector
+    from tracecap.pipeline.search.vectors import picture_vectors
 
     try:
         identity, digest = identity_of(place), file_digest(_path(place))  # before it can change
@@ -124,9 +122,7 @@ def _read(encoder: Model, place: bytes) -> Row | BadRecord:
         return _unreadable(error)
     except BadRecord as bad:
         return bad
-    return Row(
-        *identity, digest, picture_vector(picture_tower(encoder), picture).astype(np.float16)
-    )
+    return Row(*identity, digest, *picture_vectors(picture_tower(encoder), picture))
 
 
 def identity_of(place: bytes) -> tuple[bytes, int, str]:

@@ -57,10 +57,10 @@ def term_vectors(encoder: Model, words: Sequence[str]) -> np.ndarray:
     path = cache_folder() / "terms" / f"{digest_of(encoder.fingerprint, words)}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
-    from tracecap.pipeline.search.towers import TextTower
+    from tracecap.pipeline.search.towers import text_tower
     from tracecap.pipeline.search.vectors import term_vector
 
-    tower, bar = TextTower(encoder.fetch()), tqdm(words, "Learning terms", unit="term", delay=2)
+    tower, bar = text_tower(encoder), tqdm(words, "Learning terms", unit="term", delay=2)
     vectors = np.array([term_vector(tower, word) for word in bar])
     with suppress(OSError, TracecapError), atomic(path) as temporary, temporary.open("wb") as file:
         np.save(file, vectors)

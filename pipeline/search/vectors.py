@@ -1,4 +1,6 @@
-"""A photograph's vector and a query's, whose product says how well they fit."""
+"""The vectors of photographs and queries, and how well they fit. W windows, D width."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import regex
@@ -10,17 +12,38 @@ Box = tuple[float, float, float, float]
 
 _MIDDLE = (0.12, 0.12, 0.88, 0.88)
 _FINER = 17 / 14  # patches to a side, over training's
+_INT8, _SHORTLIST, _WINDOWS_SHARE = 127, 256, 0.25
 _LONGEST = 1000  # characters, which is more than the tower reads
 _CLAUSE = regex.compile(r"(?:[,;:.]|\s[-–—]+)\s(?=[\p{Lu}\d])")
 _NAMES = r"[\p{Lu}\d][\w.'’-]*+(?:\s++(?:(?:of|de|du|la|and)\s++)?[\p{Lu}\d][\w.'’-]*+)*+"
 _UNSEEN = regex.compile(rf"\([^()]*\)|(?:^|\s(?:near|in)\s){_NAMES}$")
 
 
-def picture_vector(tower: PictureTower, picture: Image.Image) -> np.ndarray:
-    """The mean of three views: squeezed square, its middle alone, and finer in its own shape."""
+def picture_vectors(tower: PictureTower, picture: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+    """(D,) for all of it, and (W, D) for its windows, as the index keeps them.
+
+    The first is the mean of three views: squeezed square, its middle, and finer in its own shape.
+    """
+    square, *windows = tower.windows(picture)
     side, stretch = tower.side * _FINER, np.clip(picture.width / picture.height, 1 / 4, 4) ** 0.5
     grid = round(side * stretch), round(side / stretch)
-    return unit(tower(picture) + tower(cropped(picture, _MIDDLE)) + tower(picture, grid))
+    whole = unit(square + tower(cropped(picture, _MIDDLE)) + tower(picture, grid))
+    return whole.astype(np.float16), np.rint(np.multiply(windows, _INT8)).astype(np.int8)
+
+
+def fits(query: np.ndarray, wholes: np.ndarray, windows: Sequence[np.ndarray]) -> np.ndarray:
+    """(D,), (N, D) and N of (W, D) to (N,) cosines: of each whole, mixed with its best window.
+
+    That finds a small thing. Only the best wholes' windows are read, and the rest stay behind them.
+    """
+    whole = wholes @ query
+    if not len(whole):
+        return whole
+    best = np.argpartition(-whole, min(_SHORTLIST, len(whole)) - 1)[:_SHORTLIST]
+    looked = [(windows[n] @ query).max() / _INT8 for n in best]
+    window = np.full_like(whole, min(looked))
+    window[best] = looked
+    return whole + _WINDOWS_SHARE * (window - whole)
 
 
 def query_vector(tower: TextTower, query: str) -> np.ndarray:

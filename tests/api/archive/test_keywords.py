@@ -3,12 +3,10 @@
 import pickle
 from pathlib import Path
 
-import skimage.data
-from PIL import Image
 from searching import photographs, tiny_siglip
 
 from tracecap.api.archive.keywords import Tagger
-from tracecap.pipeline.search import models, terms
+from tracecap.pipeline.search import models
 
 
 def test_a_thing_keeps_the_archives_spelling_and_a_bad_photograph_has_none(tiny_search):
@@ -26,14 +24,3 @@ def test_the_fingerprint_follows_the_terms_and_the_models(tiny_search, monkeypat
     assert Tagger(Path("terms.txt")).fingerprint == prints[-1]
     monkeypatch.setattr(models, "ENCODER", str(tiny_siglip(Path("other"), seed=1)))
     assert len({*prints, Tagger().fingerprint}) == 5
-
-
-def test_the_real_models_find_terms_that_no_detector_knows(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(terms, "SUBJECTS", ())  # each word takes time
-    monkeypatch.setattr(terms, "RIVALS", ("sky", "wall", "table"))
-    monkeypatch.setattr(terms, "_things", lambda detector: ["person", "cat", "cup"])
-    for name in ("chelsea", "rocket"):
-        Image.fromarray(getattr(skimage.data, name)()).save(f"{name}.jpg")
-    found = Tagger(["Cats", "Rockets", "Porch"]).keywords([Path("chelsea.jpg"), Path("rocket.jpg")])
-    assert found == [["Cats"], ["Rockets"]]

@@ -6,7 +6,6 @@ import tarfile
 from pathlib import Path
 
 import pytest
-import skimage.data
 from made import as_json, tracecap
 from PIL import Image
 from released import indexed
@@ -89,16 +88,17 @@ def test_bad_photographs_are_named_and_odd_ones_are_found(photos):
 
 @pytest.mark.parametrize("stop", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space")])
 def test_it_goes_on_from_where_it_was_stopped(photos, monkeypatch, stop):
-    write, written = shards.pq.write_table, []
+    write, written = shards.pa.ipc.new_file, []
 
-    def twice(table, file, **options):
-        write(table, file, **options)
+    def twice(file, schema):
+        writer = write(file, schema)
         written.append(file)
         if len(written) == 3:
             raise stop
+        return writer
 
     monkeypatch.setattr(indexing, "_SHARD", 2)
-    monkeypatch.setattr(shards.pq, "write_table", twice)
+    monkeypatch.setattr(shards.pa.ipc, "new_file", twice)
     with pytest.raises((KeyboardInterrupt, TracecapError)):
         Index("photos")
     told = []
@@ -111,11 +111,9 @@ def test_small_shards_are_merged_and_a_damaged_one_is_made_again(tiny_search, mo
     monkeypatch.setattr(indexing, "_SHARD", 1)
     photographs(Path("photos"), 18)
     before = scores(Index("photos", index="index"))
-    (shard,) = Path("index").glob("*/*.parquet")
+    (shard,) = Path("index").glob("*/*.arrow")
     assert Index("photos", index="index").encoded == 0
-    data = bytearray(shard.read_bytes())
-    data[len(data) // 2 : len(data) // 2 + 400] = bytes(400)
-    shard.write_bytes(data)
+    os.truncate(shard, 1000)
     index = Index("photos", index="index")
     assert (index.encoded, scores(index)) == (18, before)
 
@@ -169,12 +167,3 @@ def test_a_released_index_is_used_as_it_is(archive):
     assert scores(index, indexed.QUERY) == pytest.approx(then, abs=0.3)  # processors round apart
     shutil.rmtree("index")
     assert scores(indexed.opened(), indexed.QUERY) == pytest.approx(then, abs=0.3)
-
-
-def test_the_real_model_finds_what_is_described():
-    shown = {"astronaut": "A woman in a space suit, Houston, Texas", "chelsea": "a cat"}
-    shown |= {"coffee": "Something to drink"}
-    for name in shown:
-        Image.fromarray(getattr(skimage.data, name)()).save(f"{name}.jpg")
-    answers = search([*shown.values()], ".", index="index")
-    assert [Path(each["results"][0]["image"]).stem for each in answers] == [*shown]

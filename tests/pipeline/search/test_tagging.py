@@ -57,5 +57,5 @@ def test_terms_are_encoded_once_unless_their_file_is_damaged(tiny_search, monkey
     (file,) = module.cache_folder().glob("terms/*")
     file.write_bytes(file.read_bytes()[:200])
     np.testing.assert_array_equal(term_vectors(encoder, words), first)
-    monkeypatch.setattr("tracecap.pipeline.search.towers.TextTower", None)
+    monkeypatch.setattr("tracecap.pipeline.search.towers.text_tower", None)
     np.testing.assert_array_equal(term_vectors(encoder, words), first)

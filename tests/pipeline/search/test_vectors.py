@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from transformers import AutoTokenizer, SiglipModel
 
-from tracecap.pipeline.search import towers
+from tracecap.pipeline.search import towers, vectors
 from tracecap.pipeline.search.vectors import query_vector, visible_part
 from tracecap.vlm.linear import float_linear
 
@@ -57,3 +57,10 @@ def test_names_and_dates_are_told_from_what_is_seen(query, visible):
 def test_any_query_has_a_vector(search_models, query):
     vector = query_vector(towers.TextTower(search_models[0]), query)
     assert np.linalg.norm(vector) == pytest.approx(1)
+
+
+def test_the_best_window_counts_for_a_quarter_within_the_shortlist(monkeypatch):
+    monkeypatch.setattr(vectors, "_SHORTLIST", 2)
+    wholes = np.array([[0.4, 0], [0.0, 0], [0.3, 0]])
+    windows = np.array([[[0, 0], [0, 127]], [[127, 0], [0, 0]], [[0, 0], [127, 0]]], np.int8)
+    assert vectors.fits(np.array([1.0, 0]), wholes, windows) == pytest.approx([0.3, 0, 0.475])
