@@ -9,8 +9,7 @@ import numpy as np
 
 from tracecap import TracecapError
 from tracecap.api.narratives.locating import checked_words
-from tracecap.pipeline.locating.locator import locator
-from tracecap.pipeline.locating.models import Models
+from tracecap.pipeline.locating.models import Models, locator
 from tracecap.pipeline.readers.images import Held, load_image
 from tracecap.studio.pictures import Pictures
 

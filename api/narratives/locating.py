@@ -5,7 +5,7 @@ from typing import Any
 
 from tracecap.api.inputs import ImageLike, PathLike, photograph_of
 from tracecap.errors import BadRecord, TracecapError
-from tracecap.pipeline.locating.models import Models
+from tracecap.pipeline.locating.models import Models, locator
 from tracecap.pipeline.locating.names import words_of
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.image_ids import image_id
@@ -28,8 +28,6 @@ def locate(
         picture = load_image(source)
     except BadRecord as problem:
         raise TracecapError(f"{source}: {problem}") from None
-    from tracecap.pipeline.locating.locator import locator  # a slip need not wait for torch
-
     loaded = locator(Models.named(encoder, dino))
     name = image_id(source.name) if isinstance(source, Path) else "image"
     told = loaded.tell(loaded.look(picture), words).to_json()

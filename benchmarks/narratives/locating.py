@@ -20,8 +20,7 @@ from tqdm import tqdm
 
 from tracecap.concepts.lexicon import Lexicon
 from tracecap.evaluation.bootstrap import interval
-from tracecap.pipeline.locating.locator import locator
-from tracecap.pipeline.locating.models import Models
+from tracecap.pipeline.locating.models import Models, locator
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.tokens import tokenize
 

@@ -79,8 +79,3 @@ def rivals_of(name: Name, names: Sequence[Name]) -> list[str]:
             and (concept is None or concept != name.concept)
         }
     )
-
-
-@lru_cache(maxsize=1)
-def locator(models: Models) -> Locator:
-    return Locator(models)

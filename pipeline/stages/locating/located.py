@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracecap.errors import BadRecord
-from tracecap.pipeline.locating.models import Models
+from tracecap.pipeline.locating.models import Models, locator
 from tracecap.pipeline.readers.images import load_image
 from tracecap.store.schemas import LOCATED
 from tracecap.store.shards import Skip, Tally
@@ -25,8 +25,6 @@ class Job(NamedTuple):
 
 def build(out: Path, *, jobs: Sequence[Job], models: Models) -> Tally:
     """A caption that names nothing in its photograph gets a row without points."""
-    from tracecap.pipeline.locating.locator import locator  # torch is slow to import
-
     tally = Tally()
 
     def rows(job: Job) -> Iterator[Row]:
