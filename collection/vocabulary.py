@@ -32,7 +32,8 @@ def read_vocabulary(path: Path) -> tuple[str, ...]:
         rows = next(filter(_heading, sheets), sheets[0] if sheets else [])
         return checked_terms(_terms(rows, path), str(path))
     typed = list(islice(tables.csv_rows(path, ReadingOptions())[0], _MOST_ROWS))
-    rows, lines = [], []
+    rows = []
+    lines: list[list[str]] = []
     for number, row in enumerate(typed, 1):
         if isinstance(row, BadRecord):
             raise TracecapError(f"{path}, row {number}: {row}")
@@ -66,9 +67,11 @@ def _heading(rows: Sequence[list[str]]) -> tuple[int, int] | None:
     """Its row and column. Only a title may stand above it: "label" in a list is a term."""
     widths = [sum(map(bool, row)) for row in rows]
     filled = [number for number, width in enumerate(widths) if width]
-    for count, number in enumerate(filled[:-1][:_ROWS_ABOVE_HEADER]):
+    for count, number in enumerate(filled[:_ROWS_ABOVE_HEADER]):
         columns = [at for at, cell in enumerate(rows[number]) if _HEADING.fullmatch(cell)]
         is_wider = widths[number] > max(widths[:number], default=0)
+        if number == filled[-1] and columns[:1] != [0]:
+            break  # a list on one line
         if columns and (is_wider or (count < 3 and not widths[number - 1])):
             return number, columns[0]
     return None

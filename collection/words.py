@@ -102,4 +102,4 @@ def _folded(word: str) -> str:
 
 def _rarity(has: np.ndarray) -> float:
     """Inverse document frequency, from 1 for a single row to nearly 0 for all of them."""
-    return 1 - math.log(max(1, np.count_nonzero(has))) / math.log(max(2, len(has) + 1))
+    return 1 - math.log(max(1, int(has.sum()))) / math.log(max(2, len(has) + 1))

@@ -12,7 +12,7 @@ from tracecap.errors import BadRecord
 from tracecap.files.digests import digest_of
 from tracecap.pipeline.readers.images import load_image
 from tracecap.pipeline.search.models import Model, detector_named, encoder_named
-from tracecap.pipeline.search.terms import RIVALS, SUBJECTS, Terms, term_vectors
+from tracecap.pipeline.search.terms import RIVALS, SUBJECTS, Terms
 
 if TYPE_CHECKING:
     from tracecap.pipeline.search.tagging import Tagging
@@ -39,9 +39,8 @@ class Tagger:
 
     def fetch(self) -> None:
         """Download the models and encode the terms, so that no worker has to."""
-        self._detector.fetch()
         self._encoder.fetch()
-        term_vectors(self._encoder, Terms(self._detector, self._terms).compared)
+        Terms(self._detector, self._terms).vectors(self._encoder)
 
     def keywords(self, paths: Sequence[Path]) -> list[list[str] | None]:
         """For each photograph, or None if it cannot be read."""

@@ -11,7 +11,7 @@ from PIL import Image
 from tracecap.files.hub import WEIGHTS
 from tracecap.pipeline.extractors.detr_network import ObjectDetector
 from tracecap.pipeline.search.models import Model
-from tracecap.pipeline.search.terms import Terms, term_vectors
+from tracecap.pipeline.search.terms import Terms
 from tracecap.pipeline.search.towers import PictureTower, picture_tower
 from tracecap.pipeline.search.vectors import Box, cropped
 
@@ -26,7 +26,7 @@ class Tagging:
     def __init__(self, encoder: Model, detector: Model, terms: Terms) -> None:
         self._terms, self._tower = terms, picture_tower(encoder)
         self._detect = ObjectDetector(detector.fetch() / WEIGHTS, self._tower.device)
-        self._vectors = term_vectors(encoder, terms.compared)
+        self._vectors = terms.vectors(encoder)
 
     def __call__(self, picture: Image.Image) -> list[str]:
         scores = evidence(self._tower, picture, self._vectors)

@@ -43,8 +43,13 @@ class Terms:
         for term in vocabulary or [*classes, *SUBJECTS]:
             word = singulars.get(term.lower(), term.lower())
             (self.things if word in classes else self.others).setdefault(word, term)
-        self.compared = sorted({*known, *self.others})
+        self._parts = sorted({*known}), sorted(self.others.keys() - known)
+        self.compared = [word for part in self._parts for word in part]
         """A term is found where it fits better than the rest of these, however few were given."""
+
+    def vectors(self, encoder: Model) -> np.ndarray:
+        """Of `compared`. In two parts, so that a new vocabulary costs only its own terms."""
+        return np.concatenate([term_vectors(encoder, part) for part in self._parts if part])
 
 
 def _things(detector: Model) -> list[str]:

@@ -49,7 +49,7 @@ def fits(query: np.ndarray, wholes: np.ndarray, windows: Sequence[np.ndarray]) -
 def query_vector(tower: TextTower, query: str) -> np.ndarray:
     """Names of places blur a query, yet some can be seen. So it is read with and without them."""
     query = query[:_LONGEST].encode(errors="replace").decode().strip()
-    return unit(sum(map(tower, dict.fromkeys([query, visible_part(query) or query]))))
+    return unit(np.sum([*map(tower, dict.fromkeys([query, visible_part(query) or query]))], 0))
 
 
 def visible_part(query: str) -> str:

@@ -39,6 +39,7 @@ def test_a_comma_parts_terms_with_a_warning_unless_it_is_quoted(caplog):
 
 
 def test_a_term_that_could_be_a_heading_is_kept_within_a_list():
+    assert read("barn, label") == ("barn", "label")
     assert read("barn\nporch\nlabel\nfence\n") == ("barn", "porch", "label", "fence")
     assert read("barn, porch\nlabel, fence\nmule\n") == ("barn", "porch", "label", "fence", "mule")
 
@@ -47,11 +48,12 @@ def test_a_term_that_could_be_a_heading_is_kept_within_a_list():
     ("text", "said"),
     [
         ("\n# none\n", "lists no terms"),
+        ("Term,Note\n", "lists no terms"),
         ('["barn", "porch"]', "JSON"),
         ("barn " * 30, "100 characters"),
         ("".join(f"term {n}\n" for n in range(MAX_TERMS + 1)), "10,000 terms"),
     ],
-    ids=["empty", "json", "prose", "many"],
+    ids=["empty", "header", "json", "prose", "many"],
 )
 def test_what_is_no_vocabulary_is_refused(text, said):
     with pytest.raises(TracecapError, match=f"terms.csv.*{said}"):

@@ -15,6 +15,7 @@ class Winograd(nn.Module):
 
     def __init__(self, conv: nn.Conv2d, tile: int) -> None:
         super().__init__()
+        assert conv.bias is not None
         self.tile, self.bias = tile, conv.bias
         at, g, bt = _transforms(tile)
         self.at, g, self.bt, self.bt_inside = map(_for_both_sides, (at, g, bt, bt[:, 1:-1]))
