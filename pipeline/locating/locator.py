@@ -15,9 +15,9 @@ from PIL import Image
 
 from tracecap.pipeline.locating.dino import Dino
 from tracecap.pipeline.locating.hand import Telling, tell
-from tracecap.pipeline.locating.models import Models
 from tracecap.pipeline.locating.names import Name, names_in
 from tracecap.pipeline.locating.spots import find_spot
+from tracecap.pipeline.search.models import Model
 from tracecap.pipeline.search.towers import picture_tower, text_tower
 
 _SIDE = 28
@@ -28,10 +28,10 @@ background water clothing road""".split()  # noqa: SIM905
 
 
 class Locator:
-    def __init__(self, models: Models) -> None:
-        self._pictures = tower = picture_tower(models.encoder)
-        self._dino = Dino(models.dino.fetch(), _SIDE, tower.device, tower.linear)
-        self._embed = lru_cache(maxsize=1 << 14)(text_tower(models.encoder))
+    def __init__(self, encoder: Model, dino: Model) -> None:
+        self._pictures = tower = picture_tower(encoder)
+        self._dino = Dino(dino.fetch(), _SIDE, tower.device, tower.linear)
+        self._embed = lru_cache(maxsize=1 << 14)(text_tower(encoder))
 
     @torch.inference_mode()
     def look(self, picture: Image.Image) -> np.ndarray:

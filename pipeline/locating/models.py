@@ -26,4 +26,4 @@ def locator(models: Models) -> "Locator":
     """One for each process."""
     from tracecap.pipeline.locating.locator import Locator  # torch is slow to import
 
-    return Locator(models)
+    return Locator(*models)
