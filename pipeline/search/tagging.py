@@ -17,7 +17,7 @@ from tracecap.pipeline.search.vectors import Box, cropped
 
 _CORNERS = [(x, y, x + 0.6, y + 0.6) for x in (0, 0.4) for y in (0, 0.4)]
 _SHARPNESS = 80
-_SURE, _LIKELY, _LARGE = 0.98, 0.85, 0.05  # the detector's confidence, and a box's area
+_SURE, _LIKELY, _LARGE = 0.98, 0.85, 0.06  # the detector's confidence, and a box's area
 _SECONDED, _ASKED_FOR, _UNASKED = 0.05, 0.28, 0.45  # evidence
 _MOST_OTHERS = 10
 

@@ -89,7 +89,7 @@ def test_words_light_their_regions_by_mouse_and_by_keyboard(visit):
     expect(studio[".box"]).to_have_count(0)
 
     studio["#save"].focus()
-    for key in ("Tab", "End", "ArrowLeft"):
+    for key in ("Tab", "Tab", "End", "ArrowLeft"):
         studio.page.keyboard.press(key)
     expect(studio[".word.lit"]).to_have_text(THINGS[1])
     assert made.CORNERS[1].tolist() == studio.lit()

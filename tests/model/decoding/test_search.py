@@ -88,8 +88,10 @@ def test_every_family_equals_its_uncached_decoding(family, beam):
     model, samples = random_model(FAMILIES[family]), random_samples(6, proper=family == "tracecap")
     samples[2] = (samples[2][0].without_trace(), *samples[2][1:])
     with torch.no_grad():
-        for weight in (p for p in model.parameters() if p.ndim > 1):
-            weight *= 4
+        # The pace is an exponent: sharpened, it would run the clock past float32's precision.
+        for name, weight in model.named_parameters():
+            if weight.ndim > 1 and not name.startswith("pace."):
+                weight *= 4
     config = DecodeConfig(beam=beam, min_tokens=5, no_repeat_ngram=2, length_penalty=1.0)
     found = search(model, batch_of(samples).scene, config, 10)
     assert found == [uncached(model, sample, config, 10) for sample in samples]
