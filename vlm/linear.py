@@ -39,25 +39,26 @@ def fastest_linear(device: torch.device, *, few_rows: bool) -> MakeLinear:
 
 
 class _Int8Linear(ABC):
-    _weight_top = _TOP
-
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         block = min(_BLOCK, weight.shape[1] & -weight.shape[1])  # a power of two that divides it
         self._turn, self._bias = _hadamard(block), bias
-        rows, scales = self._scaled(weight, self._weight_top)
+        rows, scales = self._scaled(weight, self._weight_sizes)
         self._keep(rows.round_(), scales.flatten())
 
     def __call__(self, x: Tensor) -> Tensor:
-        rows, scales = self._scaled(x, _TOP)
+        rows, scales = self._scaled(x, torch.abs)
         y = self._product(rows)
         y = y.mul_(scales) if self._bias is None else torch.addcmul(self._bias, y, scales, out=y)
         return y.view(*x.shape[:-1], -1)
 
-    def _scaled(self, x: Tensor, top: int) -> tuple[Tensor, Tensor]:
-        """Its rows, turned and stretched to ±`top`, and the (rows, 1) factors that undo that."""
+    def _scaled(self, x: Tensor, sizes: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        """Its rows, turned and stretched until `sizes` reach 127, and (rows, 1) to undo that."""
         rows = (x.reshape(-1, len(self._turn)) @ self._turn).view(-1, x.shape[-1])
-        scales = torch.add(_TINY, rows.abs().amax(1, True), alpha=1 / top)
+        scales = torch.add(_TINY, sizes(rows).amax(1, True), alpha=1 / _TOP)
         return rows.div_(scales), scales
+
+    def _weight_sizes(self, rows: Tensor) -> Tensor:
+        return rows.abs()
 
     @abstractmethod
     def _keep(self, weight: Tensor, scales: Tensor) -> None:
@@ -86,7 +87,10 @@ class OneDnnLinear(_Int8Linear):
 class FbgemmLinear(_Int8Linear):
     """For any processor with AVX2."""
 
-    _weight_top = 96  # it adds pairs of products in 16 bits, which larger weights often overflow
+    def _weight_sizes(self, rows: Tensor) -> Tensor:
+        """Without VNNI it adds each pair of products in 16 bits, so a pair's sum must fit in 8."""
+        pairs = F.pad(rows, (0, rows.shape[1] % 2)).unflatten(1, (-1, 2))
+        return torch.maximum(pairs.abs().amax(2), pairs.sum(2).abs())
 
     def _keep(self, weight: Tensor, scales: Tensor) -> None:
         zeros = torch.zeros(len(scales), dtype=torch.long)

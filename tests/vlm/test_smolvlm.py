@@ -89,14 +89,17 @@ def test_a_row_does_not_depend_on_its_batch(few_rows):
 
 
 def test_products_are_right_on_a_processor_with_only_avx2():
+    """A row times itself pairs the largest weights with the largest inputs, which can overflow."""
     script = """
 import torch
 from tracecap.vlm.linear import fastest_linear
 torch.manual_seed(0)
+make = fastest_linear(torch.device("cpu"), few_rows=False)
 weight, x = torch.randn(256, 960), torch.randn(64, 960)
-got = fastest_linear(torch.device("cpu"), few_rows=False)(weight, None)(x)
-print(float((got - x @ weight.T).norm() / (x @ weight.T).norm()))
+print(float((make(weight, None)(x) - x @ weight.T).norm() / (x @ weight.T).norm()))
+for rows in torch.randn(512, 32), torch.randn(512, 33):
+    print(float((make(rows, None)(rows).diag() / rows.square().sum(1) - 1).abs().max()))
 """
     limits = {"ONEDNN_MAX_CPU_ISA": "AVX2", "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2"}
-    error = subprocess.check_output([sys.executable, "-c", script], env=os.environ | limits)
-    assert float(error) < 0.015
+    errors = subprocess.check_output([sys.executable, "-c", script], env=os.environ | limits)
+    assert [*map(float, errors.split())] == pytest.approx([0, 0, 0], abs=0.015)
