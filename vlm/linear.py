@@ -89,8 +89,9 @@ class FbgemmLinear(_Int8Linear):
 
     def _weight_sizes(self, rows: Tensor) -> Tensor:
         """Without VNNI it adds each pair of products in 16 bits, so a pair's sum must fit in 8."""
-        pairs = F.pad(rows, (0, rows.shape[1] % 2)).unflatten(1, (-1, 2))
-        return torch.maximum(pairs.abs().amax(2), pairs.sum(2).abs())
+        sizes, pair_sums = rows.abs(), rows[:, :-1:2] + rows[:, 1::2]
+        sizes[:, 1::2].clamp_(min=pair_sums.abs_())
+        return sizes
 
     def _keep(self, weight: Tensor, scales: Tensor) -> None:
         zeros = torch.zeros(len(scales), dtype=torch.long)
